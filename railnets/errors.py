@@ -1,0 +1,38 @@
+"""Mistakes that the user can fix."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class UserError(Exception):
+    """Its message names the cause and the fix. The command line prints it and exits with 2."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.casefold(), by_spelling, n=1, cutoff=0.5)
+    return by_spelling[matches[0]] if matches else None
+
+
+def unknown(kind: str, word: str, choices: Iterable[str]) -> UserError:
+    choices = list(choices)
+    guess = nearest(word, choices)
+    hint = f"Did you mean '{guess}'?" if guess else f"Choose from: {', '.join(choices)}."
+    return UserError(f"Unknown {kind} '{word}'. {hint}")
+
+
+def existing(path: str | Path) -> Path:
+    """Return the path, or refuse it and suggest the nearest one that exists."""
+    path = Path(path).expanduser()
+    if path.exists():
+        return path
+    guess = Path()
+    for part in path.parts:
+        if not (guess / part).exists():
+            siblings = [entry.name for entry in guess.iterdir()] if guess.is_dir() else []
+            if not (closest := nearest(part, siblings)):
+                raise UserError(f"{path} does not exist. Check the path.")
+            part = closest
+        guess /= part
+    raise UserError(f"{path} does not exist. Did you mean {guess}?")

@@ -1,0 +1,44 @@
+"""The definition of the scan, in plain PyTorch. Every other back end is tested against it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+DIRECTIONS = 4
+
+Recurrence = Callable[[Tensor, Tensor], Tensor]
+
+
+def step_by_step(keep: Tensor, drive: Tensor) -> Tensor:
+    """Solve h[t] = keep[t] * h[t - 1] + drive[t] along dimension 1, from a zero state."""
+    states = [torch.zeros_like(drive[:, 0])]
+    for keep_now, drive_now in zip(keep.unbind(1), drive.unbind(1), strict=True):
+        states.append(keep_now * states[-1] + drive_now)
+    return torch.stack(states[1:], dim=1)
+
+
+def scan(
+    x: Tensor,
+    selection: Tensor,
+    step_weight: Tensor,
+    step_bias: Tensor,
+    decay: Tensor,
+    skip: Tensor,
+    recurrence: Recurrence = step_by_step,
+) -> Tensor:
+    """Arguments are those of `selective_scan`."""
+    _, height, width, _ = x.shape
+    rank = step_weight.shape[1]
+    grid = torch.arange(height * width, device=x.device).view(height, width)
+    rows, columns = grid.flatten(), grid.T.flatten()
+    pixels, selection = x.flatten(1, 2), selection.flatten(1, 2)
+
+    y = skip * pixels
+    for direction, path in enumerate((rows, columns, rows.flip(0), columns.flip(0))):
+        low_rank, write, read = selection[:, path, direction].split([rank, 1, 1], dim=-1)
+        step = softplus(low_rank @ step_weight[direction] + step_bias[direction])
+        state = recurrence(torch.exp(step * decay[direction]), step * write * pixels[:, path])
+        y = y + (read * state)[:, path.argsort()]
+    return y.reshape(x.shape)
