@@ -22,6 +22,13 @@ def unknown(kind: str, word: str, choices: Iterable[str]) -> UserError:
     return UserError(f"Unknown {kind} '{word}'. {hint}")
 
 
+def require_range(low: float, high: float | None, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not (low <= value and (high is None or value <= high)):
+            wanted = f"of at least {low:g}" if high is None else f"from {low:g} to {high:g}"
+            raise UserError(f"{name} is {value:g}. Give a number {wanted}.")
+
+
 def existing(path: str | Path) -> Path:
     """Return the path, or refuse it and suggest the nearest one that exists."""
     path = Path(path).expanduser()

@@ -6,7 +6,7 @@ from railnets.errors import unknown
 _BACKBONES = {"s4m": S4M}
 
 
-def create_backbone(name: str) -> S4M:
+def find_backbone(name: str) -> type[S4M]:
     if name not in _BACKBONES:
         raise unknown("backbone", name, _BACKBONES)
-    return _BACKBONES[name]()
+    return _BACKBONES[name]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from railnets.backbones import create_backbone
+from railnets.backbones import find_backbone
 from railnets.layers import SPPF, C3Ghost, ConvNorm, Downsample, depthwise
 
 BOX_STRIDES = (8, 16)
@@ -27,6 +27,12 @@ class Level(NamedTuple):
 class Outputs(NamedTuple):
     levels: list[Level]  # empty without box classes
     regions: Tensor | None  # (batch, classes, height / 4, width / 4) logits
+
+
+def flatten_levels(levels: list[Level]) -> tuple[Tensor, Tensor]:
+    """The boxes and logits of all cells, as (batch, cells, ...)."""
+    boxes, logits = ([part.flatten(1, 2) for part in parts] for parts in zip(*levels, strict=True))
+    return torch.cat(boxes, dim=1), torch.cat(logits, dim=1)
 
 
 def _join(coarse: Tensor, fine: Tensor) -> Tensor:
@@ -92,7 +98,7 @@ class HDTA(nn.Module):
 
     def __init__(self, box_classes: int, region_classes: int, backbone: str = "s4m") -> None:
         super().__init__()
-        self.backbone = create_backbone(backbone)
+        self.backbone = find_backbone(backbone)()
         detail, middle, deep = self.backbone.channels
         self.context = nn.Sequential(
             ConvNorm(deep, _COARSE), SPPF(_COARSE, _COARSE), C3Ghost(_COARSE, _COARSE), ConvNorm(_COARSE, _FINE)
@@ -109,3 +115,12 @@ class HDTA(nn.Module):
             [] if self.boxes is None else self.boxes(fine, coarse),
             None if self.regions is None else self.regions(fine, detail),
         )
+
+    def infer(self, pictures: Tensor) -> dict[str, Tensor]:
+        """The outputs that an engine hands to `ScenePredictor`."""
+        levels, regions = self(pictures)
+        outputs = {} if regions is None else {"regions": regions.contiguous()}
+        if levels:
+            boxes, logits = flatten_levels(levels)
+            outputs |= {"boxes": boxes, "scores": logits.sigmoid()}
+        return outputs

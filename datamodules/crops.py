@@ -1,0 +1,65 @@
+"""Cutting training pictures: one crop, or a mosaic of four.
+
+albumentations' mosaic fits whole pictures to its cells. This one keeps each picture near the
+scale at which it will be predicted, and aims at its objects.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from datamodules.loading import Source
+from railnets.hdta.scene import IGNORE, Truth
+from railnets.runtime.geometry import PADDING, area, clip
+
+_AIMED = 0.6  # of crops; the others fall anywhere, and teach the background
+_OVERHANG = 0.1  # how far a crop may pass the picture's edge, as a share of its size
+_LEAST_VISIBLE = 0.25  # less of an object than this is neither taught nor background
+
+
+def _corner(source: Source, scale: float, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where a crop of `size` starts, in the source's pixels times `scale`."""
+    spare = np.array(source.picture.shape[1::-1]) * scale - size
+    low, high = np.minimum(spare, 0) - _OVERHANG * size, np.maximum(spare, 0) + _OVERHANG * size
+    if source.spots and rng.random() < _AIMED:
+        spots = source.spots[rng.integers(len(source.spots))]
+        spot = spots[rng.integers(len(spots))] * scale
+        return (spot - rng.uniform(0.15, 0.85, 2) * size).clip(low, high)
+    return rng.uniform(low, high)
+
+
+def _cells(side: int, count: int, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
+    if count == 1:
+        return [(0, 0, side, side)]
+    x, y = (rng.uniform(0.3, 0.7, 2) * side).astype(int).tolist()
+    cells = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
+    return [cells[index] for index in rng.permutation(4)]
+
+
+def compose(
+    sources: Sequence[Source], side: int, zoom: float, rng: np.random.Generator
+) -> tuple[np.ndarray, Truth]:
+    """Each source is scaled by up to `zoom` either way."""
+    picture, mask = np.empty((side, side, 3), np.uint8), np.full((side, side), IGNORE, np.uint8)
+    parts = []
+    for source, (x1, y1, x2, y2) in zip(sources, _cells(side, len(sources), rng), strict=True):
+        size, truth = (x2 - x1, y2 - y1), source.truth
+        # A mosaic's cells are small, so it leans to smaller objects.
+        scale = zoom ** rng.uniform(-1, 1 if len(sources) == 1 else 0.3)
+        corner = _corner(source, scale, np.array(size), rng)
+        # OpenCV maps pixel centres, and boxes are measured from pixel corners.
+        warp = np.column_stack((np.eye(2) * scale, (scale - 1) / 2 - corner))
+        picture[y1:y2, x1:x2] = cv2.warpAffine(source.picture, warp, size, borderValue=[PADDING] * 3)
+        if truth.mask is not None:
+            mask[y1:y2, x1:x2] = cv2.warpAffine(
+                truth.mask, warp, size, flags=cv2.INTER_NEAREST, borderValue=[IGNORE]
+            )
+        moved = truth.boxes * scale + np.tile(np.array([x1, y1]) - corner, 2)
+        boxes = clip(moved, x1, y1, x2, y2)
+        # A crop that an object fills shows plenty of it.
+        sliver = area(boxes) < _LEAST_VISIBLE * np.minimum(area(moved), size[0] * size[1])
+        inside = area(boxes) > 0.1
+        parts.append((boxes[inside], truth.classes[inside], (truth.crowd | sliver)[inside]))
+    boxes, classes, crowd = map(np.concatenate, zip(*parts, strict=True))
+    return picture, truth._replace(boxes=boxes, classes=classes, crowd=crowd, mask=mask)

@@ -1,0 +1,1 @@
+"""A reader per label format. `datamodules.sets` picks among them."""

@@ -1,0 +1,46 @@
+"""LabelMe: a JSON file per picture."""
+
+from typing import Any
+
+import numpy as np
+
+from datamodules.description import class_name
+from datamodules.layout import Layout
+from datamodules.problems import BadFile
+from datamodules.readers.shapes import bounds, boxed, polygon, require_few, require_size
+from datamodules.sample import PictureFacts, Shape
+from datamodules.textfiles import read_json, records
+
+_CIRCLE = np.exp(2j * np.pi * np.arange(32) / 32).view(float).reshape(-1, 2)
+
+
+def _shape(entry: dict[str, Any], facts: PictureFacts) -> Shape:
+    if entry.get("label") is None or not (name := class_name(str(entry["label"]))):
+        raise BadFile("has no label. Add its class.")
+    kind, points = entry.get("shape_type") or "polygon", polygon(entry.get("points"))
+    if kind == "rectangle" and len(points) >= 2:
+        return boxed(name, bounds([points]), facts)
+    if kind == "circle" and len(points) == 2:
+        points = (points[0] + _CIRCLE * np.linalg.norm(points[1] - points[0])).astype(np.float32)
+    elif kind not in ("polygon", "rotation", "oriented_rectangle") or len(points) < 3:
+        raise BadFile(
+            f"is a {kind} of {len(points)} points. Redraw it as a rectangle, polygon or circle, "
+            f"or list '{name}' under 'drop:'."
+        )
+    return boxed(name, bounds([points]), facts, [points])
+
+
+def read(path: str, facts: PictureFacts, names: dict[int, str], layout: Layout) -> list[Shape]:
+    content = read_json(path)
+    if not isinstance(content, dict) or "shapes" not in content:
+        raise BadFile("has no 'shapes', so it is not LabelMe's. Export as LabelMe, COCO or YOLO.")
+    require_size(content.get("imageWidth"), content.get("imageHeight"), facts)
+    entries, shapes = records(content["shapes"], "shapes"), []
+    require_few(len(entries))
+    for position, entry in enumerate(entries, start=1):
+        if (name := class_name(str(entry.get("label")))) in layout.described.drop:
+            shapes.append(Shape(name, (0, 0, 1, 1)))  # only so that the class is known
+            continue
+        with layout.findings.reading(path, item=f"shape {position}"):
+            shapes.append(_shape(entry, facts))
+    return shapes

@@ -1,0 +1,119 @@
+"""MOT: `gt.txt` with a video, or with a folder of numbered frames."""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from datamodules.cache import cache_folder, file_version
+from datamodules.inspection import make_samples
+from datamodules.layout import Layout, stem
+from datamodules.problems import BadFile
+from datamodules.readers.labels import Labels
+from datamodules.readers.shapes import boxed, is_outside, require_few
+from datamodules.readers.yolo import find_names
+from datamodules.sample import Box, Sample
+from datamodules.textfiles import MAX_JSON_MIB, number, read_lines, whole_number
+from railnets.errors import UserError
+from railnets.files import replacing
+from railnets.runtime.pictures import is_picture
+from railnets.runtime.video import is_video, read_frames
+
+
+class _Row(NamedTuple):
+    line: int
+    box: Box
+    ignored: bool
+    category: int
+
+
+def _rows(path: str, layout: Layout) -> dict[int, list[_Row]]:
+    by_frame = defaultdict(list)
+    for line, text in read_lines(path, MAX_JSON_MIB):
+        with layout.findings.reading(path, line):
+            values = [number(field, "a value") for field in re.split(r"\s*,\s*|\s+", text.rstrip(","))]
+            if not 6 <= len(values) <= 10:
+                raise BadFile(f"has {len(values)} columns. Write frame, id, left, top, width, height.")
+            x, y, width, height = values[2:6]
+            # With ten columns, the last three are a position in the world.
+            category = int(values[7]) if len(values) in (8, 9) and values[7] >= 0 else 1
+            row = _Row(line, (x, y, x + width, y + height), values[6:7] == [0], category)
+            if (frame := whole_number(values[0], "the frame")) < 1:
+                raise BadFile(f"the frame is {frame}, but MOT counts from 1. Add 1 to every frame.")
+            by_frame[frame].append(row)
+    return by_frame
+
+
+def _extract(video: str) -> dict[int, str]:
+    """Save a video's frames in the cache, once, so that they can be read in any order."""
+    key = hashlib.sha256(os.fsencode(f"{video} {file_version(video)}")).hexdigest()[:16]
+    folder = cache_folder() / "frames" / key
+    if not (done := folder / "complete").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for frame, pixels in enumerate(read_frames(video), start=1):
+                with replacing(folder / f"frame-{frame:07}.jpg") as partial:
+                    Image.fromarray(pixels).save(partial, "JPEG", quality=95)
+        except UserError as error:
+            raise BadFile(str(error)) from error
+        done.touch()
+    return dict(enumerate(sorted(map(str, folder.glob("frame-*.jpg"))), start=1))
+
+
+def _frames(path: str, split: str | None, layout: Layout) -> dict[int, Sample]:
+    folder = Path(path).parent
+    folder = folder.parent if folder.name == "gt" and folder != layout.root else folder
+    nearby = [file for file, _ in layout.files if file.startswith(f"{folder}{os.sep}")]
+    videos = list(filter(is_video, nearby))
+    numbered = {
+        int(digits[0]): file
+        for file in filter(is_picture, nearby)
+        if (digits := re.search(r"[0-9]+$", stem(file)))
+    }
+    if len(numbered) > 1 or (numbered and not videos):
+        first = 1 if 0 in numbered else 0  # CVAT numbers its pictures from 0
+        files, video = {frame + first: file for frame, file in sorted(numbered.items())}, None
+    elif len(videos) == 1:
+        files, video = _extract(videos[0]), videos[0]
+    else:
+        raise BadFile(f"needs one video or an img1 folder beside it, but has {len(videos)} videos.")
+    frame_of = {file: frame for frame, file in files.items()}
+    samples = make_samples([(file, split) for file in files.values()], layout.findings)
+    for sample in samples:
+        frame = frame_of[sample.path]
+        sample.origin = f"{video}#{frame}" if video else None
+        sample.sequence = (path, frame)
+    return {frame_of[sample.path]: sample for sample in samples}
+
+
+def read(layout: Layout) -> tuple[list[Sample], Labels] | None:
+    files = [(path, split) for path, split in layout.files if os.path.basename(path) == "gt.txt"]
+    if not files:
+        return None
+    names = find_names(layout, [path for path, _ in files]) or {0: "person"}
+    first = 0 if layout.described.numbered and 0 not in names else 1  # MOT's classes start at 1
+    samples, covered = [], set()
+    for path, split in files:
+        with layout.findings.reading(path):
+            frames, rows = _frames(path, split, layout), _rows(path, layout)
+            samples += frames.values()
+            if missing := rows.keys() - frames.keys():
+                message = f"frame {min(missing)} is not among the {len(frames)} frames. Use the whole video."
+                layout.findings.error(path, message, rows[min(missing)][0].line)
+            for frame in rows.keys() & frames.keys():
+                sample = frames[frame]
+                covered.add(sample)
+                require_few(len(rows[frame]))
+                # A track goes on while its object is out of view.
+                for row in (row for row in rows[frame] if not is_outside(row.box, sample.facts)):
+                    with layout.findings.reading(path, row.line):
+                        name = names.get(row.category - first)
+                        if name is None and not row.ignored:
+                            raise BadFile(f"class {row.category} has no name. List the classes, in order, under 'names:'.")
+                        for each in [name] if name else names.values():
+                            sample.shapes.append(boxed(each, row.box, sample.facts, crowd=row.ignored))
+    return samples, Labels(list(names.values()), covered, f"a row in {files[0][0]}")

@@ -1,0 +1,57 @@
+"""The one sample type that every reader gives."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+SPLITS = ("train", "val", "test")
+
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2 in the upright picture's pixels
+Outline = list[np.ndarray] | dict[str, Any]  # polygons, or COCO's run-length code
+
+
+class Shape(NamedTuple):
+    name: str
+    box: Box
+    outline: Outline | None = None
+    crowd: bool = False  # neither an object nor background
+
+
+class MaskFile(NamedTuple):
+    path: str
+    by_colour: bool
+    legend: dict[int, str | None]  # value or 0xRRGGBB to class; None is ignored
+    thickness: dict[str, float]  # of each class that it shows, in the picture's pixels
+
+
+class PictureFacts(NamedTuple):
+    width: int
+    height: int
+    sideways: bool  # stored with width and height swapped, and turned by EXIF
+    digest: str
+    thumbnail: str  # 16×16 grey levels, in hexadecimal
+
+
+@dataclass(slots=True, eq=False)
+class Sample:
+    path: str
+    facts: PictureFacts
+    split: str | None
+    shapes: list[Shape] = field(default_factory=list)
+    mask: MaskFile | None = None
+    label: str | None = None  # of the whole picture
+    labelled: frozenset[str] = frozenset()  # the classes that its set labels
+    overhead: bool = False  # seen from above, so that it may be turned any way
+    origin: str | None = None  # a frame's video and number
+    sequence: tuple[str, int] | None = None  # where it is known to be a frame: of what, and which
+    group: str | None = None  # its flight or camera, where the owner asked to keep those whole
+
+    @property
+    def name(self) -> str:
+        return self.origin or self.path
+
+    def objects(self) -> list[str]:
+        """The class of each thing labelled. A class in a mask counts once."""
+        names = [shape.name for shape in self.shapes if not shape.crowd]
+        return [*names, *(self.mask.thickness if self.mask else ()), *filter(None, [self.label])]

@@ -1,0 +1,198 @@
+"""The DataModule for pictures with boxes and regions."""
+
+import itertools
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from datamodules.augment import Augmenter
+from datamodules.catalog import Catalog, read_catalog
+from datamodules.crops import compose
+from datamodules.loading import SourceCache, load_example, source_bytes
+from datamodules.sample import Sample
+from datamodules.sampler import Draw, DrawSampler
+from datamodules.statistics import widths_when_shrunk
+from railnets.errors import UserError, require_range
+from railnets.hdta.loss import Batch
+from railnets.hdta.scene import SIZE_MULTIPLE, VISIBLE_SIDE, SceneSpec, Truth
+
+log = logging.getLogger(__name__)
+
+Example = tuple[np.ndarray, Truth]
+
+_CACHE_BYTES = 2**30
+_WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
+_PLAIN_ENDING = 0.15  # of the epochs have no mosaics
+_FEW_PICTURES = 30
+_EVALUATION_PIXELS = 2**22  # in one batch
+
+
+class TrainingScenes(Dataset[Example]):
+    def __init__(self, sources: SourceCache, zoom: float, mirror: bool) -> None:
+        self.sources, self.zoom = sources, zoom
+        self.augmenters = [Augmenter(overhead, mirror) for overhead in (False, True)]
+
+    def __getitem__(self, draw: Draw) -> Example:
+        rng = np.random.default_rng(draw.seed)
+        whole = bool(rng.random() < _WHOLE_SHARE)
+        sources = [self.sources.get(index, whole) for index in draw.pictures]
+        picture, truth = compose(sources, self.sources.spec.image_size, self.zoom, rng)
+        augment = self.augmenters[self.sources.samples[draw.pictures[0]].overhead]
+        return augment(picture, truth, seed=int(rng.integers(2**32)))
+
+
+class FullSizeScenes(Dataset[Example]):
+    def __init__(self, samples: Sequence[Sample], spec: SceneSpec) -> None:
+        self.samples, self.spec = samples, spec
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Example:
+        return load_example(self.samples[index], self.spec)
+
+
+def collate(examples: list[Example]) -> Batch:
+    pictures, truths = zip(*examples, strict=True)
+    boxes, classes, crowd, *per_picture = zip(*truths, strict=True)
+    owners = np.repeat(np.arange(len(boxes)), list(map(len, boxes)))
+    return Batch(
+        torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2),  # channels last in memory
+        *(torch.from_numpy(np.concatenate(column)) for column in (boxes, classes, crowd)),
+        torch.from_numpy(owners),
+        *(torch.from_numpy(np.stack(column)) for column in per_picture),
+    )
+
+
+def reason_to_tile(samples: Sequence[Sample], regions: Sequence[str], side: int) -> str | None:
+    shrinkage = median(max(s.facts.width, s.facts.height) for s in samples) / side
+    widths = widths_when_shrunk(samples, regions, side)
+    if shrinkage >= 2 and widths and widths[name := min(widths, key=widths.__getitem__)] < VISIBLE_SIDE:
+        return f"Shrunk to {side} px, a typical '{name}' would be {widths[name]:.1f} px wide"
+    if shrinkage >= 4 and len(samples) < _FEW_PICTURES:
+        return "The training pictures are large, and too few to learn from whole"
+    return None
+
+
+class SceneDataModule(LightningDataModule):
+    """Reads any set of boxes, outlines or masks.
+
+    Args:
+        path: A data set's folder or its data.yaml.
+        image_size: The side of the training pictures, a multiple of 32.
+        batch_size: Pictures in a training step.
+        tiles: Train on crops and predict in tiles. By default, where objects would get too small.
+        tile_scale: The scale of those crops; 1 is the pictures' own resolution.
+        mosaic: The share of training pictures that are a mosaic of four.
+        zoom: Training pictures are enlarged or reduced by up to this factor.
+        mirror: Whether left and right may be swapped.
+        workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
+    """
+
+    spec: SceneSpec
+    catalog: Catalog
+
+    def __init__(
+        self,
+        path: str | Path,
+        image_size: int = 640,
+        batch_size: int = 8,
+        tiles: bool | None = None,
+        tile_scale: float = 1.0,
+        mosaic: float = 0.5,
+        zoom: float = 1.5,
+        mirror: bool = True,
+        workers: int | None = None,
+    ) -> None:
+        super().__init__()
+        require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
+        require_range(1, None, batch_size=batch_size, zoom=zoom)
+        require_range(0, 1, mosaic=mosaic)
+        require_range(0.01, 4, tile_scale=tile_scale)
+        require_range(0, None, workers=workers)
+        if image_size % SIZE_MULTIPLE:
+            closest = round(image_size / SIZE_MULTIPLE) * SIZE_MULTIPLE
+            raise UserError(f"image_size must be a multiple of {SIZE_MULTIPLE}. Try {closest}.")
+        self.path, self.image_size, self.batch_size = path, image_size, batch_size
+        self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
+        self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
+        self.seed = torch.initial_seed()
+
+    def setup(self, stage: str = "fit") -> None:
+        if hasattr(self, "catalog"):
+            return
+        catalog = read_catalog(self.path)
+        catalog.findings.announce()
+        if any(sample.label for sample in catalog.samples):
+            raise UserError(f"{self.path} has a folder per class. This recipe needs boxes, outlines or masks.")
+        tiles = self.tiles
+        if tiles is None and (reason := reason_to_tile(catalog.split("train"), list(catalog.regions), self.image_size)):
+            tiles = True
+            log.warning(
+                f"{reason}, so training takes crops at a scale of {self.tile_scale:g} and "
+                "prediction works in tiles. '--data.tiles false' turns that off."
+            )
+        self.catalog = catalog
+        self.spec = SceneSpec(
+            catalog.box_classes,
+            list(catalog.regions),
+            list(catalog.regions.values()),
+            self.image_size,
+            self.tile_scale if tiles else None,
+        )
+
+    def follow(self, spec: SceneSpec, sides: dict[str, str]) -> None:
+        """Number the classes, and keep to the split, of a model that exists already."""
+        if any(sides.get(digest, side) != side for digest, side in self.catalog.sides.items()):
+            self.catalog = read_catalog(self.path, sides)
+        self.spec = spec
+
+    def train_dataloader(self) -> DataLoader:
+        samples, workers = self.catalog.split("train"), self._workers()
+        # Each worker has a cache, which must hold a few pictures however large they are.
+        budget = max(_CACHE_BYTES // max(1, workers), 4 * max(source_bytes(s, self.spec) for s in samples))
+        epochs = self.trainer.max_epochs if self.trainer else None
+        mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
+        return DataLoader(
+            TrainingScenes(SourceCache(samples, self.spec, budget), self.zoom, self.mirror),
+            self.batch_size,
+            sampler=DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs),
+            collate_fn=collate,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+        )
+
+    def val_dataloader(self) -> DataLoader:
+        return self._full_size(self.catalog.split("val"))
+
+    def test_dataloader(self) -> DataLoader:
+        return self._full_size(self.catalog.split("test") or self.catalog.split("val"))
+
+    predict_dataloader = test_dataloader
+
+    def _full_size(self, samples: list[Sample]) -> DataLoader:
+        largest = max(sample.facts.width * sample.facts.height for sample in samples)
+        batch_size = min(self.batch_size, max(1, _EVALUATION_PIXELS // largest))
+        return DataLoader(
+            FullSizeScenes(samples, self.spec), batch_size, collate_fn=list, num_workers=self._workers() // 2
+        )
+
+    def _workers(self) -> int:
+        if self.workers is not None:
+            return self.workers
+        # On a CPU, a worker takes from the model the core that it gives to loading.
+        on_cpu = self.trainer is None or self.trainer.strategy.root_device.type == "cpu"
+        return 0 if on_cpu else min(8, (os.cpu_count() or 1) - 1)
+
+    def augmented_batch(self) -> list[np.ndarray]:
+        """The first training batch, with its labels drawn."""
+        loader = self.train_dataloader()
+        examples = (loader.dataset[draw] for draw in itertools.islice(loader.sampler, 8))
+        return [self.spec.draw(picture, truth.as_scene()) for picture, truth in examples]

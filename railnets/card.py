@@ -1,0 +1,19 @@
+"""The description that travels with a model's weights."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Card:
+    """What it takes to rebuild and run a model, in plain values."""
+
+    family: str
+    spec: dict[str, Any]  # classes and preprocessing
+    architecture: dict[str, Any]  # the module's arguments that shape the network
+    calibration: dict[str, Any]  # what was chosen on validation
+    sides: dict[str, str]  # picture digest to split, where railnets made the split
+    recipe: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT_VERSION

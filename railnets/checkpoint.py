@@ -1,0 +1,26 @@
+"""The checkpoint format: Lightning's, with the model's card under one more key."""
+
+from pathlib import Path
+
+import torch
+
+from railnets.card import FORMAT_VERSION, Card
+from railnets.errors import UserError
+
+CARD_KEY = "railnets"
+
+
+def read(path: Path) -> tuple[Card, dict[str, torch.Tensor]]:
+    """Return the card and the weights. Nothing in the file can run."""
+    with path.open("rb") as file:
+        try:
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+            card, weights = checkpoint[CARD_KEY], checkpoint["state_dict"]
+            if (version := card["format"]) <= FORMAT_VERSION:
+                return Card(**card), weights
+        except Exception as error:  # a foreign file can make the loader raise anything
+            raise UserError(
+                f"{path} is damaged or is not a railnets checkpoint. "
+                "Give the best.ckpt or last.ckpt that `railnets fit` wrote."
+            ) from error
+    raise UserError(f"{path} has format {version}, from a newer railnets. Upgrade railnets.")

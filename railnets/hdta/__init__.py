@@ -1,0 +1,1 @@
+"""HDTA: boxes round hazards and outlines of track and road, in one pass."""

@@ -1,0 +1,20 @@
+"""The model families. Recipes and checkpoints name a family, never a class to import."""
+
+import pkgutil
+from typing import Any, Literal
+
+from railnets.errors import unknown
+
+_FAMILIES = {
+    "hdta": {
+        "module": "railnets.hdta.module:HDTAModule",
+        "predictor": "railnets.hdta.predictor:ScenePredictor",
+        "evaluation": "railnets.hdta.evaluation:SceneEvaluation",
+    },
+}
+
+
+def find(family: str, part: Literal["module", "predictor", "evaluation"]) -> Any:
+    if family not in _FAMILIES:
+        raise unknown("model family", family, _FAMILIES)
+    return pkgutil.resolve_name(_FAMILIES[family][part])

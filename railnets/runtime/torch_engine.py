@@ -1,0 +1,38 @@
+"""Running a PyTorch network: arrays in, arrays out."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from railnets import checkpoint, registry
+from railnets.card import Card
+from railnets.errors import UserError
+from railnets.machine import keep_freed_memory
+
+
+class TorchEngine:
+    """Always float32, so that validation, `test` and `predict` give the same results."""
+
+    def __init__(self, network: Any) -> None:
+        self.network = network
+
+    def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
+        device = next(self.network.parameters()).device
+        batch = torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2)
+        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+            return {name: value.cpu().numpy() for name, value in self.network.infer(batch).items()}
+
+
+def open_checkpoint(path: Path) -> tuple[Card, TorchEngine]:
+    card, weights = checkpoint.read(path)
+    module_class = registry.find(card.family, "module")
+    try:
+        module = module_class.from_card(card)
+        module.load_state_dict(weights)
+    except (RuntimeError, TypeError) as error:
+        raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
+    keep_freed_memory()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return card, TorchEngine(module.network.to(device).eval())
