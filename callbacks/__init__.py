@@ -1,0 +1,1 @@
+"""What watches a training run: checkpoints, weight averaging, logs, plots and the report."""

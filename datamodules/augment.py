@@ -22,7 +22,13 @@ class Augmenter:
             *flips,
             *([A.RandomRotate90(p=1)] if overhead else []),
             # Turning a box's corners would enlarge it; turning the ellipse inside it does not.
-            A.Affine(rotate=(-turn, turn), rotate_method="ellipse", fill=PADDING, fill_mask=IGNORE, p=0.25),
+            A.Affine(
+                rotate=(-turn, turn),
+                rotate_method="ellipse",
+                fill=PADDING,
+                fill_mask=IGNORE,
+                p=0.25,
+            ),
             A.HueSaturationValue(hue_shift_limit=4, sat_shift_limit=30, val_shift_limit=0, p=0.5),
             A.RandomBrightnessContrast(brightness_limit=0.15, contrast_limit=0.25, p=0.8),
         ]
@@ -37,5 +43,8 @@ class Augmenter:
         boxes = np.asarray(result["bboxes"], np.float32).reshape(-1, 5)
         kept = boxes[:, 4].astype(int)
         return result["image"], truth._replace(
-            boxes=boxes[:, :4], classes=truth.classes[kept], crowd=truth.crowd[kept], mask=result["mask"]
+            boxes=boxes[:, :4],
+            classes=truth.classes[kept],
+            crowd=truth.crowd[kept],
+            mask=result["mask"],
         )

@@ -72,7 +72,9 @@ def inspect_files(inspect: Callable[[str], Any], paths: Sequence[str], purpose: 
             batch = paths[start : start + _BATCH]
             known = {path: store.get(f"{purpose} {path}") for path in batch}
             versions = {path: file_version(path) for path in batch}
-            stale = [path for path, entry in known.items() if not entry or entry[0] != versions[path]]
+            stale = [
+                path for path, entry in known.items() if not entry or entry[0] != versions[path]
+            ]
             for path, result in zip(stale, pool.map(inspect, stale), strict=True):
                 known[path] = [versions[path], result]
             store.update({f"{purpose} {path}": known[path] for path in stale})

@@ -12,6 +12,7 @@ from datamodules.sample import SPLITS, Sample
 from datamodules.sets import LabelledSet, read_set, require_classes
 from datamodules.splits import make_split, shares_for, sides_of_kin
 from railnets.errors import existing, unknown
+from railnets.hdta.scene import SceneSpec
 
 MAX_REGIONS = 254  # masks are 8-bit, and 255 means "ignore"
 
@@ -28,13 +29,23 @@ class Catalog:
     def split(self, name: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]
 
+    def spec(self, image_size: int, tile_scale: float | None = None) -> SceneSpec:
+        regions, values = list(self.regions), list(self.regions.values())
+        return SceneSpec(self.box_classes, regions, values, image_size, tile_scale)
+
+    @property
+    def test_split(self) -> str:
+        return "test" if self.split("test") else "val"
+
     @property
     def box_classes(self) -> list[str]:
         whole = {sample.label for sample in self.samples}
         return [name for name in self.classes if name not in self.regions and name not in whole]
 
 
-def _choose_regions(described: Description, sets: list[LabelledSet], findings: Findings) -> dict[str, int]:
+def _choose_regions(
+    described: Description, sets: list[LabelledSet], findings: Findings
+) -> dict[str, int]:
     classes = [name for one in sets for name in one.classes]
     regions = []
     for given in [described, *(one.described for one in sets)]:
@@ -48,9 +59,16 @@ def _choose_regions(described: Description, sets: list[LabelledSet], findings: F
                     raise BadFile(f"in 'regions': {unknown('class', written, classes)}")
     regions = list(dict.fromkeys([*regions, *(name for one in sets for name in one.regions)]))
     if len(regions) > MAX_REGIONS:
-        findings.error(described.file, f"has over {MAX_REGIONS} region classes. Merge or drop some.")
+        findings.error(
+            described.file, f"has over {MAX_REGIONS} region classes. Merge or drop some."
+        )
     own = sets[0].mask_values
-    if len(sets) == 1 and own.keys() == set(regions) and min(own.values(), default=1) == 0 and max(own.values()) <= 255:
+    if (
+        len(sets) == 1
+        and own.keys() == set(regions)
+        and min(own.values(), default=1) == 0
+        and max(own.values()) <= 255
+    ):
         return dict(sorted(own.items(), key=lambda pair: pair[1]))
     # A set's own word for "everything else" is not the same thing in another set.
     for one in sets:
@@ -77,9 +95,15 @@ def _mark_labelled(one: LabelledSet, catalog: Catalog, alone: bool) -> None:
     outlined = {shape.name for shape in shapes if shape.outline}
     for name, count in plain.items():
         if not alone and name not in outlined and name not in (one.described.regions or ()):
-            findings.error(file, f"has only boxes for '{name}', which is a region. Rename or drop it in this set.")
+            findings.error(
+                file,
+                f"has only boxes for '{name}', which is a region. Rename or drop it in this set.",
+            )
         else:
-            findings.warn(file, f"{count} labels of the region '{name}' are boxes, and are filled as rectangles.")
+            findings.warn(
+                file,
+                f"{count} labels of the region '{name}' are boxes, and are filled as rectangles.",
+            )
 
 
 def _split(sets: list[LabelledSet], seed: int, trained: dict[str, str], catalog: Catalog) -> None:
@@ -124,12 +148,18 @@ def _report_gaps(catalog: Catalog) -> None:
     present = {split: {n for s in catalog.split(split) for n in s.objects()} for split in SPLITS}
     for split in ("train", "val"):
         if not catalog.split(split):
-            findings.error(source, f"has no pictures for the {split} split. Add more, and more varied, pictures.")
+            findings.error(
+                source,
+                f"has no pictures for the {split} split. Add more, and more varied, pictures.",
+            )
         elif not present[split]:
             findings.error(source, f"has nothing labelled in the {split} split. Label it.")
         elif absent := [name for name in catalog.classes if name not in present[split]]:
             outcome = "learned" if split == "train" else "scored"
-            findings.warn(source, f"the {split} split has no {' or '.join(absent)}, so that cannot be {outcome}.")
+            findings.warn(
+                source,
+                f"the {split} split has no {' or '.join(absent)}, so that cannot be {outcome}.",
+            )
 
 
 def _gather(catalog: Catalog, trained: dict[str, str]) -> None:

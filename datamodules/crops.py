@@ -50,7 +50,9 @@ def compose(
         corner = _corner(source, scale, np.array(size), rng)
         # OpenCV maps pixel centres, and boxes are measured from pixel corners.
         warp = np.column_stack((np.eye(2) * scale, (scale - 1) / 2 - corner))
-        picture[y1:y2, x1:x2] = cv2.warpAffine(source.picture, warp, size, borderValue=[PADDING] * 3)
+        picture[y1:y2, x1:x2] = cv2.warpAffine(
+            source.picture, warp, size, borderValue=[PADDING] * 3
+        )
         if truth.mask is not None:
             mask[y1:y2, x1:x2] = cv2.warpAffine(
                 truth.mask, warp, size, flags=cv2.INTER_NEAREST, borderValue=[IGNORE]

@@ -64,7 +64,9 @@ def class_name(text: str) -> str:
 
 def _text(value: Any, key: str) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise BadFile(f"'{key}' holds a list or mapping where one value belongs. Check its indents.")
+        raise BadFile(
+            f"'{key}' holds a list or mapping where one value belongs. Check its indents."
+        )
     return value.strip()
 
 
@@ -181,8 +183,14 @@ def _parse(file: Path, folder: Path, content: dict[str, Any]) -> Description:
                 described.exclude = _texts(value, key)
             case "split_seed":
                 described.split_seed = whole_number(value, key)
-    if "nc" in given and described.names and (count := whole_number(given["nc"], "nc")) != len(described.names):
-        raise BadFile(f"'nc' is {count}, but 'names' has {len(described.names)}. Correct one, or remove 'nc'.")
+    if (
+        "nc" in given
+        and described.names
+        and (count := whole_number(given["nc"], "nc")) != len(described.names)
+    ):
+        raise BadFile(
+            f"'nc' is {count}, but 'names' has {len(described.names)}. Correct one, or remove 'nc'."
+        )
     if "nc" in given and not described.names:
         count = min(whole_number(given["nc"], "nc"), _MAX_CLASSES)
         described.names = {index: str(index) for index in range(count)}
@@ -216,7 +224,9 @@ def describe(path: Path) -> Description:
     with _blaming(file):
         described = _parse(file, folder, content)
         entries = content.get("sets") or []
-        if entries and (own := [key for key in content if key in (*SPLIT_NAMES, "masks_dir", "colors", "names")]):
+        if entries and (
+            own := [key for key in content if key in (*SPLIT_NAMES, "masks_dir", "colors", "names")]
+        ):
             raise BadFile(f"has both 'sets' and '{own[0]}'. Move '{own[0]}' into one of the sets.")
         for entry in entries if isinstance(entries, list) else [entries]:
             options = dict(entry) if isinstance(entry, dict) else {"path": entry}

@@ -79,7 +79,9 @@ class _Looks:
                 shared = keys[first] == keys[second]
                 first, second = first[shared], second[shared]
                 change = np.abs(self.grey[first].astype(np.int16) - self.grey[second]).max(1)
-                same = (change <= _COPY_GREY_LEVELS) & (self.correlation(first, second) > _COPY_CORRELATION)
+                same = (change <= _COPY_GREY_LEVELS) & (
+                    self.correlation(first, second) > _COPY_CORRELATION
+                )
                 for pair in zip(first[same].tolist(), second[same].tolist(), strict=True):
                     yield Link(*sorted(pair), "looks the same as")
 

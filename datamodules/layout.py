@@ -161,7 +161,10 @@ class Layout:
             for text, source in zip(texts, sources, strict=True):
                 if source is None:
                     report = self.findings.warn if split == "test" else self.findings.error
-                    report(file, f"the {split} folder '{text}' does not exist in {self.root}. Correct or remove it.")
+                    report(
+                        file,
+                        f"the {split} folder '{text}' does not exist in {self.root}. Correct or remove it.",
+                    )
                 elif source.is_dir():
                     yield from ((path, split) for path in walk(source))
                 elif source.suffix.lower() == ".txt":
@@ -169,7 +172,10 @@ class Layout:
                 elif is_picture(source.name):
                     yield str(source), split
                 else:
-                    self.findings.error(file, f"'{split}' must name the pictures' folder or a .txt list of them, not '{text}'.")
+                    self.findings.error(
+                        file,
+                        f"'{split}' must name the pictures' folder or a .txt list of them, not '{text}'.",
+                    )
 
     def _listed(self, file: Path) -> Iterator[str]:
         with self.findings.reading(file):
@@ -179,7 +185,9 @@ class Layout:
                 if found := resolve(text.strip('"'), file.parent, *self.bases):
                     yield str(found)
                 else:
-                    self.findings.error(file, f"'{text}' does not exist. Correct or remove it.", line)
+                    self.findings.error(
+                        file, f"'{text}' does not exist. Correct or remove it.", line
+                    )
 
     def _discovered(self) -> Iterator[tuple[str, str | None]]:
         files = walk(self.root)

@@ -42,7 +42,9 @@ def decode(path: str, by_colour: bool, numbers: Mapping[int, int]) -> np.ndarray
 
     anchors = {0: 0, **numbers}
     seen = np.flatnonzero(np.bincount(values.ravel()))
-    distances = np.linalg.norm(_channels(seen)[:, None] - _channels(np.array(list(anchors))), axis=2)
+    distances = np.linalg.norm(
+        _channels(seen)[:, None] - _channels(np.array(list(anchors))), axis=2
+    )
     table[seen] = np.array(list(anchors.values()))[distances.argmin(1)]
     mask = table[values]
     if by_colour:

@@ -31,6 +31,10 @@ class Problem(NamedTuple):
     fatal: bool
 
     @property
+    def severity(self) -> str:
+        return "error" if self.fatal else "warning"
+
+    @property
     def detail(self) -> str:
         return f"line {self.line}: {self.message}" if self.line else self.message
 
@@ -50,6 +54,12 @@ class Findings:
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.fatal]
+
+    @property
+    def verdict(self) -> str:
+        errors = len(self.errors)
+        outcome = "Mend the errors before training." if errors else "The data can be trained on."
+        return f"Errors: {errors}. Warnings: {len(self.problems) - errors}. {outcome}"
 
     def error(self, file: str | Path, message: str, line: int | None = None) -> None:
         self.problems.append(Problem(str(file), message, line, fatal=True))

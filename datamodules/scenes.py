@@ -16,11 +16,14 @@ from datamodules.augment import Augmenter
 from datamodules.catalog import Catalog, read_catalog
 from datamodules.crops import compose
 from datamodules.loading import SourceCache, load_example, source_bytes
+from datamodules.preview import draw_preview, spread
 from datamodules.sample import Sample
 from datamodules.sampler import Draw, DrawSampler
 from datamodules.statistics import widths_when_shrunk
+from railnets.card import Card
 from railnets.errors import UserError, require_range
 from railnets.hdta.loss import Batch
+from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import SIZE_MULTIPLE, VISIBLE_SIDE, SceneSpec, Truth
 
 log = logging.getLogger(__name__)
@@ -74,11 +77,23 @@ def collate(examples: list[Example]) -> Batch:
 def reason_to_tile(samples: Sequence[Sample], regions: Sequence[str], side: int) -> str | None:
     shrinkage = median(max(s.facts.width, s.facts.height) for s in samples) / side
     widths = widths_when_shrunk(samples, regions, side)
-    if shrinkage >= 2 and widths and widths[name := min(widths, key=widths.__getitem__)] < VISIBLE_SIDE:
+    if (
+        shrinkage >= 2
+        and widths
+        and widths[name := min(widths, key=widths.__getitem__)] < VISIBLE_SIDE
+    ):
         return f"Shrunk to {side} px, a typical '{name}' would be {widths[name]:.1f} px wide"
     if shrinkage >= 4 and len(samples) < _FEW_PICTURES:
         return "The training pictures are large, and too few to learn from whole"
     return None
+
+
+def _read_scenes(path: str | Path, trained: dict[str, str] | None = None) -> Catalog:
+    catalog = read_catalog(path, trained)
+    catalog.findings.announce()
+    if any(sample.label for sample in catalog.samples):
+        raise UserError(f"{path} has a folder per class. HDTA needs boxes, outlines or masks.")
+    return catalog
 
 
 class SceneDataModule(LightningDataModule):
@@ -125,28 +140,34 @@ class SceneDataModule(LightningDataModule):
         self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
         self.seed = torch.initial_seed()
 
+    @classmethod
+    def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
+        data = cls(path)
+        data.catalog, data.spec = _read_scenes(path, card.sides), SceneSpec(**card.spec)
+        known = [*data.spec.box_classes, *data.spec.region_classes]
+        strange = [name for name in data.catalog.classes if name not in known]
+        listed = f"The model knows {', '.join(known)}, but not {', '.join(strange)}"
+        if len(strange) == len(data.catalog.classes):
+            raise UserError(f"{listed}. Match the names with 'rename:' in the YAML of {path}.")
+        if strange:
+            log.warning(f"{listed}, which is not scored.")
+        return data
+
     def setup(self, stage: str = "fit") -> None:
         if hasattr(self, "catalog"):
             return
-        catalog = read_catalog(self.path)
-        catalog.findings.announce()
-        if any(sample.label for sample in catalog.samples):
-            raise UserError(f"{self.path} has a folder per class. This recipe needs boxes, outlines or masks.")
+        catalog = _read_scenes(self.path)
         tiles = self.tiles
-        if tiles is None and (reason := reason_to_tile(catalog.split("train"), list(catalog.regions), self.image_size)):
+        if tiles is None and (
+            reason := reason_to_tile(catalog.split("train"), list(catalog.regions), self.image_size)
+        ):
             tiles = True
             log.warning(
                 f"{reason}, so training takes crops at a scale of {self.tile_scale:g} and "
                 "prediction works in tiles. '--data.tiles false' turns that off."
             )
         self.catalog = catalog
-        self.spec = SceneSpec(
-            catalog.box_classes,
-            list(catalog.regions),
-            list(catalog.regions.values()),
-            self.image_size,
-            self.tile_scale if tiles else None,
-        )
+        self.spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
 
     def follow(self, spec: SceneSpec, sides: dict[str, str]) -> None:
         """Number the classes, and keep to the split, of a model that exists already."""
@@ -157,7 +178,9 @@ class SceneDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         samples, workers = self.catalog.split("train"), self._workers()
         # Each worker has a cache, which must hold a few pictures however large they are.
-        budget = max(_CACHE_BYTES // max(1, workers), 4 * max(source_bytes(s, self.spec) for s in samples))
+        budget = max(
+            _CACHE_BYTES // max(1, workers), 4 * max(source_bytes(s, self.spec) for s in samples)
+        )
         epochs = self.trainer.max_epochs if self.trainer else None
         mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
         return DataLoader(
@@ -170,18 +193,23 @@ class SceneDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader:
-        return self._full_size(self.catalog.split("val"))
+        return self.full_size("val")
 
     def test_dataloader(self) -> DataLoader:
-        return self._full_size(self.catalog.split("test") or self.catalog.split("val"))
+        return self.full_size(self.catalog.test_split)
 
     predict_dataloader = test_dataloader
 
-    def _full_size(self, samples: list[Sample]) -> DataLoader:
+    def full_size(self, split: str) -> DataLoader:
+        """Lists of pictures with their labels, as they are scored."""
+        samples = self.catalog.split(split)
         largest = max(sample.facts.width * sample.facts.height for sample in samples)
         batch_size = min(self.batch_size, max(1, _EVALUATION_PIXELS // largest))
         return DataLoader(
-            FullSizeScenes(samples, self.spec), batch_size, collate_fn=list, num_workers=self._workers() // 2
+            FullSizeScenes(samples, self.spec),
+            batch_size,
+            collate_fn=list,
+            num_workers=self._workers() // 2,
         )
 
     def _workers(self) -> int:
@@ -196,3 +224,14 @@ class SceneDataModule(LightningDataModule):
         loader = self.train_dataloader()
         examples = (loader.dataset[draw] for draw in itertools.islice(loader.sampler, 8))
         return [self.spec.draw(picture, truth.as_scene()) for picture, truth in examples]
+
+    def side_by_side(self, predictor: ScenePredictor) -> list[tuple[str, np.ndarray]]:
+        """Some validation pictures by name, with labels on the left and predictions on the right."""
+        pairs = []
+        for sample in spread(self.catalog.split("val"), 8):
+            picture, truth = load_example(sample, self.spec)
+            scenes = truth.as_scene(), predictor.confident(*predictor([picture]))
+            left, right = (draw_preview(picture, scene, self.spec) for scene in scenes)
+            gap = np.full((len(left), 6, 3), 255, np.uint8)
+            pairs.append((os.path.basename(sample.name), np.hstack((left, gap, right))))
+        return pairs

@@ -116,7 +116,9 @@ def read_set(described: Description, findings: Findings) -> LabelledSet:
     samples, found = _read_labels(layout)
     if any(sample.split for sample in samples) and (outside := [s for s in samples if not s.split]):
         if any(sample.split == "train" for sample in samples):
-            findings.warn(outside[0].name, f"{len(outside)} pictures lie in no split, and are left out.")
+            findings.warn(
+                outside[0].name, f"{len(outside)} pictures lie in no split, and are left out."
+            )
             samples = [sample for sample in samples if sample.split]
         for sample in outside:
             sample.split = "train"

@@ -28,7 +28,9 @@ def shares_for(samples: Sequence[Sample]) -> Shares:
     return COUNTS if all(re.fullmatch(r"[0-9]+\+?", label) for label in labels) else GEAR
 
 
-def _cut_in_time(run: Group, links: list[Link], samples: Sequence[Sample], shares: Shares) -> list[Group]:
+def _cut_in_time(
+    run: Group, links: list[Link], samples: Sequence[Sample], shares: Shares
+) -> list[Group]:
     """Cut one long run of frames into a stretch per split, keeping copies of a frame together."""
     members = set(run)
     copies = connect(len(samples), (link for link in links if link.reason in SAME_PICTURE))
@@ -65,7 +67,11 @@ def _deal(groups: list[Group], shares: Shares, pinned: dict[str, str]) -> None:
             sample.split = side
     for needed in ("train", "val"):
         held = Counter(group[0].split for group in groups)
-        spare = [g for g in free if g[0].split != needed and (held[g[0].split] > 1 or g[0].split == "test")]
+        spare = [
+            g
+            for g in free
+            if g[0].split != needed and (held[g[0].split] > 1 or g[0].split == "test")
+        ]
         if not held[needed] and spare:
             for sample in min(reversed(spare), key=len):
                 sample.split = needed

@@ -36,7 +36,9 @@ def box_sizes(catalog: Catalog) -> dict[str, dict[str, float]]:
     }
 
 
-def widths_when_shrunk(samples: Sequence[Sample], regions: Sequence[str], side: int) -> dict[str, float]:
+def widths_when_shrunk(
+    samples: Sequence[Sample], regions: Sequence[str], side: int
+) -> dict[str, float]:
     """Each class's median width, in pixels, once pictures are resized to `side`."""
     widths = defaultdict(list)
     for sample in samples:
@@ -47,3 +49,23 @@ def widths_when_shrunk(samples: Sequence[Sample], regions: Sequence[str], side: 
             measured = shape if shape.name in regions else shape._replace(outline=None)
             widths[shape.name].append(shape_thickness(measured) * scale)
     return {name: median(values) for name, values in widths.items()}
+
+
+def summary_tables(catalog: Catalog) -> list[list[dict[str, Any]]]:
+    splits, sizes = count_splits(catalog), box_sizes(catalog)
+    if not splits:
+        return []
+    kinds = dict.fromkeys(catalog.regions, "region") | dict.fromkeys(catalog.box_classes, "box")
+    rows = [{"class": "(pictures)", "kind": ""} | {s: of["images"] for s, of in splits.items()}]
+    for name in catalog.classes:
+        counts = {split: of["objects"].get(name, 0) for split, of in splits.items()}
+        rows.append({"class": name, "kind": kinds.get(name, "picture")} | counts)
+    size_rows = [
+        {
+            "class": name,
+            "median_box": f"{size['median_width']:.0f}×{size['median_height']:.0f} px",
+            "median_relative_area": f"{size['median_relative_area']:.3%}",
+        }
+        for name, size in sizes.items()
+    ]
+    return [rows, size_rows]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+HEADLINES = ("map50", "map", "miou")
 TITLES = {
     "map50": "mAP50",
     "map": "mAP50-95",

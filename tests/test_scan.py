@@ -49,7 +49,14 @@ def test_reference_is_a_geometric_series_along_each_path():
 @pytest.mark.parametrize("scan", [selective_scan, parallel.forward])
 @pytest.mark.parametrize(
     "shape",
-    [(2, 8, 8, 32), (1, 7, 13, 64, 4), (3, 11, 5, 20, 1), (1, 1, 9, 3), (2, 1, 1, 16), (1, 41, 37, 48)],
+    [
+        (2, 8, 8, 32),
+        (1, 7, 13, 64, 4),
+        (3, 11, 5, 20, 1),
+        (1, 1, 9, 3),
+        (2, 1, 1, 16),
+        (1, 41, 37, 48),
+    ],
 )
 def test_values_and_gradients_match_the_reference(scan, shape):
     assert_matches_reference(scan, operands(*shape), 1e-4)

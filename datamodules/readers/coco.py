@@ -71,7 +71,9 @@ def _closest(file_name: str, json_path: str, options: list[Sample]) -> Sample:
 
     ranked = sorted(options, key=lambda sample: fit(sample)[::-1], reverse=True)
     if len(ranked) > 1 and fit(ranked[0]) == fit(ranked[1]):
-        raise BadFile(f"could be {ranked[0].path} or {ranked[1].path}. Add its folder to 'file_name'.")
+        raise BadFile(
+            f"could be {ranked[0].path} or {ranked[1].path}. Add its folder to 'file_name'."
+        )
     return ranked[0]
 
 
@@ -115,14 +117,23 @@ class _Reader:
 
     def read(self, path: str, content: dict[str, Any]) -> None:
         categories = _by_id(records(content.get("categories"), "categories"), "categories")
-        names = {key: class_name(str(entry.get("name") or key)) for key, entry in categories.items()}
+        names = {
+            key: class_name(str(entry.get("name") or key)) for key, entry in categories.items()
+        }
         self.classes |= dict.fromkeys(names.values())
-        self.parents |= {class_name(str(c.get("supercategory"))) for c in categories.values() if c.get("supercategory") != c.get("name")}
+        self.parents |= {
+            class_name(str(c.get("supercategory")))
+            for c in categories.values()
+            if c.get("supercategory") != c.get("name")
+        }
         images = _by_id(records(content["images"], "images"), "images")
         annotations = defaultdict(list)
         for entry in records(content.get("annotations"), "annotations"):
             if (key := _identity(entry.get("image_id"))) not in images:
-                self.findings.error(path, f"annotation {entry.get('id')}: image {key} is not in 'images'. Add or remove it.")
+                self.findings.error(
+                    path,
+                    f"annotation {entry.get('id')}: image {key} is not in 'images'. Add or remove it.",
+                )
             annotations[key].append(entry)
 
         for key, image in images.items():
@@ -134,20 +145,26 @@ class _Reader:
                 require_size(image.get("width"), image.get("height"), sample.facts)
                 require_few(len(annotations[key]))
                 for entry in annotations[key]:
-                    with self.findings.reading(path, item=f"annotation {entry.get('id')} of '{file_name}'"):
+                    with self.findings.reading(
+                        path, item=f"annotation {entry.get('id')} of '{file_name}'"
+                    ):
                         sample.shapes.append(_shape(entry, names, sample.facts))
 
     def _picture(self, file_name: str, path: str) -> Sample | None:
         name, split = class_name(file_name.rpartition("/")[2]), _named_split(path)
         if not (options := self.by_name.get(name)):
             declared = self.layout.described.splits
-            left_out = self.layout.excluded(file_name) or (declared and split and split not in declared)
+            left_out = self.layout.excluded(file_name) or (
+                declared and split and split not in declared
+            )
             if name in self.on_disk or left_out:  # damaged ones are reported already
                 return None
             raise BadFile(f"is not in {self.layout.root}. Add it, or list it under 'exclude:'.")
         sample = _closest(file_name, path, options)
         if sample in self.covered and split and sample.split not in (None, split):
-            self.findings.warn(path, f"leakage: '{file_name}' is in {sample.split} too, and is used only there.")
+            self.findings.warn(
+                path, f"leakage: '{file_name}' is in {sample.split} too, and is used only there."
+            )
         sample.split = sample.split or split
         return sample
 

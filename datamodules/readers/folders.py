@@ -19,7 +19,9 @@ def read(layout: Layout, samples: list[Sample]) -> Labels | None:
             found[sample] = names
     # An archive often unpacks into one folder round all the classes.
     shared = len(os.path.commonprefix(list(found.values())))
-    labels = {sample: class_name(names[shared]) for sample, names in found.items() if names[shared:]}
+    labels = {
+        sample: class_name(names[shared]) for sample, names in found.items() if names[shared:]
+    }
     if len(classes := sorted(set(labels.values()))) < 2:
         return None
     for sample, label in labels.items():

@@ -28,7 +28,9 @@ def show_values(values: set[int], by_colour: bool) -> str:
 def colour_legend(described: Description, found: set[int]) -> Legend:
     if described.colors:
         if len(set(described.colors.values())) < len(described.colors):
-            raise BadFile("two classes have the same colour in 'colors'. Merge them with 'rename:'.")
+            raise BadFile(
+                "two classes have the same colour in 'colors'. Merge them with 'rename:'."
+            )
         return Legend({colour: name for name, colour in described.colors.items()})
     names = [n for n in described.regions or described.names.values() if not is_background(n)]
     if len(names) <= 1 and len(found - {0}) == 1:

@@ -15,7 +15,13 @@ from datamodules.maskfiles import decode, is_lossy, read_values
 from datamodules.outlines import thickness
 from datamodules.problems import BadFile
 from datamodules.readers.labels import Labels
-from datamodules.readers.legend import Legend, colour_legend, index_legend, is_background, show_values
+from datamodules.readers.legend import (
+    Legend,
+    colour_legend,
+    index_legend,
+    is_background,
+    show_values,
+)
 from datamodules.readers.shapes import boxed, require_few
 from datamodules.sample import MaskFile, Sample
 from datamodules.textfiles import read_lines, whole_number
@@ -54,7 +60,9 @@ def _survey(path: str, by_colour: bool) -> dict[str, Any] | str:
     return {"shape": values.shape, "by_colour": by_colour, "values": commonest.tolist()}
 
 
-def _measure(path: str, by_colour: bool, legend: Legend, boxed_classes: list[str]) -> dict[str, Any]:
+def _measure(
+    path: str, by_colour: bool, legend: Legend, boxed_classes: list[str]
+) -> dict[str, Any]:
     """For each class in a mask, its thickness or, if it is boxed, its pieces' boxes."""
     names = list(dict.fromkeys(legend.classes.values()))
     mask = decode(path, by_colour, {v: names.index(name) + 1 for v, name in legend.classes.items()})
@@ -80,11 +88,15 @@ def _csv_names(layout: Layout, paths: list[str]) -> dict[int, str]:
                         continue
                     name = class_name("".join(rest[:1]))
                     if not name or names.setdefault(whole_number(value, "the value"), name) != name:
-                        raise BadFile("must give a value and its class, the same in every split.", line)
+                        raise BadFile(
+                            "must give a value and its class, the same in every split.", line
+                        )
     return dict(sorted(names.items()))
 
 
-def _legend(layout: Layout, surveys: dict[str, dict[str, Any]], has_boxes: bool) -> tuple[Legend, bool]:
+def _legend(
+    layout: Layout, surveys: dict[str, dict[str, Any]], has_boxes: bool
+) -> tuple[Legend, bool]:
     described, found = layout.described, set()
     by_colour = any(survey["by_colour"] for survey in surveys.values())
     for path, survey in surveys.items():
@@ -111,7 +123,9 @@ def read(layout: Layout, samples: list[Sample], has_boxes: bool) -> Labels | Non
     files = {sample: path for sample in samples if (path := _find(layout, sample))}
     if not files:
         if described.masks_dir:
-            raise BadFile(f"'{described.masks_dir}' holds no mask with a picture's stem. Correct 'masks_dir'.")
+            raise BadFile(
+                f"'{described.masks_dir}' holds no mask with a picture's stem. Correct 'masks_dir'."
+            )
         return None
     paths, by_colour, surveys = sorted(set(files.values())), bool(described.colors), {}
     results = inspect_files(partial(_survey, by_colour=by_colour), paths, f"mask {by_colour}")
@@ -155,6 +169,10 @@ def read(layout: Layout, samples: list[Sample], has_boxes: bool) -> Labels | Non
                 for x, y, w, h in pieces:
                     box = x * across, y * down, (x + w) * across, (y + h) * down
                     sample.shapes.append(boxed(name, box, facts))
-    values = {n: v for v, n in legend.classes.items() if n in regions and n} if legend.own_numbers else {}
+    values = (
+        {n: v for v, n in legend.classes.items() if n in regions and n}
+        if legend.own_numbers
+        else {}
+    )
     sought = f"a mask of the same stem in {os.path.dirname(paths[0])}"
     return Labels(regions if has_boxes else classes, set(files), sought, regions, values)

@@ -35,9 +35,13 @@ def _rows(path: str, layout: Layout) -> dict[int, list[_Row]]:
     by_frame = defaultdict(list)
     for line, text in read_lines(path, MAX_JSON_MIB):
         with layout.findings.reading(path, line):
-            values = [number(field, "a value") for field in re.split(r"\s*,\s*|\s+", text.rstrip(","))]
+            values = [
+                number(field, "a value") for field in re.split(r"\s*,\s*|\s+", text.rstrip(","))
+            ]
             if not 6 <= len(values) <= 10:
-                raise BadFile(f"has {len(values)} columns. Write frame, id, left, top, width, height.")
+                raise BadFile(
+                    f"has {len(values)} columns. Write frame, id, left, top, width, height."
+                )
             x, y, width, height = values[2:6]
             # With ten columns, the last three are a position in the world.
             category = int(values[7]) if len(values) in (8, 9) and values[7] >= 0 else 1
@@ -113,7 +117,11 @@ def read(layout: Layout) -> tuple[list[Sample], Labels] | None:
                     with layout.findings.reading(path, row.line):
                         name = names.get(row.category - first)
                         if name is None and not row.ignored:
-                            raise BadFile(f"class {row.category} has no name. List the classes, in order, under 'names:'.")
+                            raise BadFile(
+                                f"class {row.category} has no name. List the classes, in order, under 'names:'."
+                            )
                         for each in [name] if name else names.values():
-                            sample.shapes.append(boxed(each, row.box, sample.facts, crowd=row.ignored))
+                            sample.shapes.append(
+                                boxed(each, row.box, sample.facts, crowd=row.ignored)
+                            )
     return samples, Labels(list(names.values()), covered, f"a row in {files[0][0]}")

@@ -44,7 +44,9 @@ def polygon(values: Any) -> np.ndarray:
         raise BadFile("the points are not a list. Export the file again.")
     flat = [v for item in values for v in (item if isinstance(item, list) else [item])]
     if len(flat) % 2 or not flat:
-        raise BadFile(f"the outline has {len(flat)} coordinates. It needs an x and a y for each point.")
+        raise BadFile(
+            f"the outline has {len(flat)} coordinates. It needs an x and a y for each point."
+        )
     points = np.array([number(value, "a coordinate") for value in flat]).reshape(-1, 2)
     return points.clip(-1e6, 1e6).astype(np.float32)
 
@@ -65,7 +67,11 @@ def require_few(count: int) -> None:
 def require_upright(width: Any, height: Any, facts: PictureFacts) -> None:
     """Refuse labels whose stated size is that of the picture before EXIF turned it."""
     stated = [str(side).strip().removesuffix(".0") for side in (height, width)]
-    if facts.sideways and facts.width != facts.height and stated == [str(facts.width), str(facts.height)]:
+    if (
+        facts.sideways
+        and facts.width != facts.height
+        and stated == [str(facts.width), str(facts.height)]
+    ):
         raise BadFile(
             f"states a size of {width}×{height}, but EXIF turns the picture to "
             f"{facts.width}×{facts.height}. If it was labelled upright, correct the size; "

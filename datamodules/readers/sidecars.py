@@ -30,7 +30,11 @@ def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]
         suffix: {
             sample: path
             for sample in samples
-            if (path := layout.companion(sample.path, (suffix,), places[os.path.dirname(sample.path)]))
+            if (
+                path := layout.companion(
+                    sample.path, (suffix,), places[os.path.dirname(sample.path)]
+                )
+            )
         }
         if suffix in present
         else {}
@@ -41,7 +45,11 @@ def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]
         if others and suffix != best:
             # Such a picture would pass for one without objects.
             lost = others.keys() - found[best].keys()
-            report = layout.findings.error if lost and not layout.described.unlabelled else layout.findings.warn
+            report = (
+                layout.findings.error
+                if lost and not layout.described.unlabelled
+                else layout.findings.warn
+            )
             report(
                 others[min(lost or others, key=lambda sample: sample.path)],
                 f"is one of {len(others)} {suffix} files that are not read, because the set's "
@@ -54,7 +62,9 @@ def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> Non
     used = Counter(path for path, _ in {(path, sample.path) for sample, path in files.items()})
     for path, count in used.items():
         if count > 1:
-            layout.findings.error(path, f"fits {count} pictures with the same stem. Rename or remove all but one.")
+            layout.findings.error(
+                path, f"fits {count} pictures with the same stem. Rename or remove all but one."
+            )
     pictured = {
         stem(path)
         for folder in {os.path.dirname(sample.path) for sample in files}
@@ -66,8 +76,12 @@ def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> Non
         for path in (path for paths in layout.listing(folder).values() for path in paths):
             name = os.path.basename(path)
             other = name in yolo.NAME_FILES or name.startswith("README") or split_of(stem(name))
-            if name.lower().endswith(suffix) and not (other or path in used or stem(name) in pictured):
-                layout.findings.warn(path, "labels no picture. Add the picture, or remove this file.")
+            if name.lower().endswith(suffix) and not (
+                other or path in used or stem(name) in pictured
+            ):
+                layout.findings.warn(
+                    path, "labels no picture. Add the picture, or remove this file."
+                )
 
 
 def read(layout: Layout, samples: list[Sample]) -> Labels | None:
@@ -88,4 +102,6 @@ def read(layout: Layout, samples: list[Sample]) -> Labels | None:
             "To name them, add a data.yaml with 'names:'."
         )
     folders = sorted({os.path.dirname(path) for path in files.values()})
-    return Labels(classes, set(files), f"a {suffix} file of the same stem in {', '.join(folders[:3])}")
+    return Labels(
+        classes, set(files), f"a {suffix} file of the same stem in {', '.join(folders[:3])}"
+    )

@@ -32,7 +32,8 @@ def find_names(layout: Layout, label_files: list[str]) -> dict[int, str]:
     for other, path in lists.items():
         if other != names[: len(other)]:
             layout.findings.error(
-                path, f"lists other classes than {lists[names]}. Give each as a set of its own, under 'sets:'."
+                path,
+                f"lists other classes than {lists[names]}. Give each as a set of its own, under 'sets:'.",
             )
     return dict(enumerate(names))
 

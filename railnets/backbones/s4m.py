@@ -30,7 +30,9 @@ class SS2D(nn.Module):
         # Mamba's start: steps spread from 0.001 to 0.1, so memories from 10 to 1,000 cells long.
         steps = torch.empty(DIRECTIONS, channels).uniform_(math.log(1e-3), math.log(0.1)).exp()
         bound = rank**-0.5
-        self.step_weight = nn.Parameter(torch.empty(DIRECTIONS, rank, channels).uniform_(-bound, bound))
+        self.step_weight = nn.Parameter(
+            torch.empty(DIRECTIONS, rank, channels).uniform_(-bound, bound)
+        )
         self.step_bias = nn.Parameter(steps.expm1().log())
         self.log_decay = nn.Parameter(torch.zeros(DIRECTIONS, channels))
         self.skip = nn.Parameter(torch.ones(channels))

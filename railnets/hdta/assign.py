@@ -34,7 +34,10 @@ def _candidates(boxes: Tensor, grids: list[tuple[int, int]]) -> tuple[Tensor, Te
     """Cells near each object, and how central each is: 0 for one that is off the object."""
     steps = torch.arange(-_REACH, _REACH + 1, device=boxes.device)
     around = torch.cartesian_prod(steps, steps)
-    centres, halves = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2, (boxes[:, None, 2:] - boxes[:, None, :2]) / 2
+    centres, halves = (
+        (boxes[:, None, :2] + boxes[:, None, 2:]) / 2,
+        (boxes[:, None, 2:] - boxes[:, None, :2]) / 2,
+    )
     cells, centrality, first = [], [], 0
     for (rows, columns), stride in zip(grids, BOX_STRIDES, strict=True):
         spots = (centres / stride).long() + around

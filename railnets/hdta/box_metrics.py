@@ -49,7 +49,9 @@ class BoxMetrics:
         rank = np.zeros(len(found.classes), int)
         for index in np.unique(found.classes):
             rank[found.classes == index] = np.arange((found.classes == index).sum())
-        predicted = zip(("boxes", "labels", "scores"), found.take(rank < _COCO_MAX_BOXES), strict=True)
+        predicted = zip(
+            ("boxes", "labels", "scores"), found.take(rank < _COCO_MAX_BOXES), strict=True
+        )
         labelled = {"boxes": truth.boxes, "labels": truth.classes, "iscrowd": truth.crowd * 1}
         self.coco.warn_on_many_detections = False
         self.coco.update(
@@ -122,7 +124,9 @@ class BoxMetrics:
             kept = found.scores >= thresholds[found.classes]
             np.add.at(counts, (found.classes[kept & hits],) * 2, 1)
             wrong = found.take(kept & ~hits)
-            missed = objects.take((object_scores < thresholds[objects.classes]) | (object_scores == 0))
+            missed = objects.take(
+                (object_scores < thresholds[objects.classes]) | (object_scores == 0)
+            )
             matches = _match(wrong, missed, same_class=False)
             np.add.at(counts, (np.append(missed.classes, background)[matches], wrong.classes), 1)
             np.add.at(counts, (np.delete(missed.classes, matches[matches >= 0]), background), 1)

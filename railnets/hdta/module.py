@@ -58,7 +58,9 @@ class HDTAModule(LightningModule):
         super().__init__()
         find_backbone(backbone)
         require_range(0, 1, learning_rate=learning_rate, warmup=warmup, recall=recall)
-        require_range(0, None, weight_decay=weight_decay, box_weight=box_weight, region_weight=region_weight)
+        require_range(
+            0, None, weight_decay=weight_decay, box_weight=box_weight, region_weight=region_weight
+        )
         self.save_hyperparameters(logger=False)
         self.calibration: dict[str, Any] = {}
         self.sides: dict[str, str] = {}

@@ -45,7 +45,9 @@ class BoxHead(nn.Module):
     def __init__(self, inputs: int, hidden: int, classes: int, stride: int) -> None:
         super().__init__()
         self.stride = stride
-        self.tower = nn.Sequential(depthwise(inputs), ConvNorm(inputs, hidden), depthwise(hidden), ConvNorm(hidden, hidden))
+        self.tower = nn.Sequential(
+            depthwise(inputs), ConvNorm(inputs, hidden), depthwise(hidden), ConvNorm(hidden, hidden)
+        )
         self.predict = nn.Linear(hidden, 4 + classes)
         nn.init.normal_(self.predict.weight, std=0.01)
         nn.init.constant_(self.predict.bias[:4], 0.0)
@@ -101,7 +103,10 @@ class HDTA(nn.Module):
         self.backbone = find_backbone(backbone)()
         detail, middle, deep = self.backbone.channels
         self.context = nn.Sequential(
-            ConvNorm(deep, _COARSE), SPPF(_COARSE, _COARSE), C3Ghost(_COARSE, _COARSE), ConvNorm(_COARSE, _FINE)
+            ConvNorm(deep, _COARSE),
+            SPPF(_COARSE, _COARSE),
+            C3Ghost(_COARSE, _COARSE),
+            ConvNorm(_COARSE, _FINE),
         )
         self.fuse = C3Ghost(_FINE + middle, _FINE)
         self.boxes = BoxBranch(box_classes) if box_classes else None

@@ -102,15 +102,15 @@ class ScenePredictor:
                 "score": round(float(score), 6),
                 "xyxy": [round(value, 2) for value in box.tolist()],
             }
-            for box, index, score in zip(*self._confident(scene).found, strict=True)
+            for box, index, score in zip(*self.confident(scene).found, strict=True)
         ]
         numbers = np.array(self.spec.mask_values, np.uint8)
         return {"boxes": boxes, "mask": None if scene.mask is None else numbers[scene.mask]}
 
     def draw(self, picture: np.ndarray, scene: Scene) -> np.ndarray:
-        return self.spec.draw(picture, self._confident(scene))
+        return self.spec.draw(picture, self.confident(scene))
 
-    def _confident(self, scene: Scene) -> Scene:
+    def confident(self, scene: Scene) -> Scene:
         found = scene.found
         return scene._replace(found=found.take(found.scores >= self.thresholds[found.classes]))
 

@@ -11,11 +11,9 @@ def rescale(picture: np.ndarray, scale: float) -> np.ndarray:
     size = max(1, round(width * scale)), max(1, round(height * scale))
     if size == (width, height):
         return picture
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-
-
-def shrink_to(picture: np.ndarray, side: int) -> np.ndarray:
-    return rescale(picture, min(1.0, side / max(picture.shape[:2])))
+    return cv2.resize(
+        picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    )
 
 
 def resize_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:

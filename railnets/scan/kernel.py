@@ -154,7 +154,11 @@ def _backward_task(
                     sum_bias += grad_z
                     sum_decay += grad_exponent * step
                     _add(sums, (t * (rank + 2) + rank) * LANES, grad_state * step * value)
-                    _add(sums, (t * (rank + 2) + rank + 1) * LANES, grad_y * load(states, now + LANES))
+                    _add(
+                        sums,
+                        (t * (rank + 2) + rank + 1) * LANES,
+                        grad_y * load(states, now + LANES),
+                    )
                     if direction == 0:
                         sum_skip += grad_y * value
                         so_far = grad_y * load(skip, channel)

@@ -1,0 +1,79 @@
+"""The report's charts, as SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from railnets.scores import Confusion, Curves, title
+
+_STYLE = {
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "text.parse_math": False,  # a class may have $ in its name
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_MOST_NUMBERED = 14  # classes; beyond that, the cells are too small for their counts
+
+
+@contextmanager
+def _chart(svg: io.BytesIO, heading: str, size: tuple[float, float] = (4.6, 3.2)) -> Iterator[Axes]:
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(size, layout="constrained")
+        yield figure.add_subplot(title=heading)
+        figure.savefig(svg, format="svg")
+
+
+def _draw_lines(axes: Axes, lines: Mapping[str, tuple[Sequence[float], Sequence[float]]]) -> None:
+    drawn = [axes.plot(x, y, marker="." if len(x) < 10 else "")[0] for x, y in lines.values()]
+    axes.grid(alpha=0.25)
+    axes.legend(drawn, list(lines), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def history_chart(heading: str, rows: list[dict[str, float]], names: list[str]) -> bytes:
+    lines = {
+        title(name.partition("/")[2]): (
+            [row["epoch"] for row in rows if name in row],
+            [row[name] for row in rows if name in row],
+        )
+        for name in names
+    }
+    with _chart(svg := io.BytesIO(), heading) as axes:
+        _draw_lines(axes, lines)
+        axes.set(xlabel="epoch", ylim=(0, None))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return svg.getvalue()
+
+
+def curves_chart(curves: Curves) -> bytes:
+    with _chart(svg := io.BytesIO(), f"{curves.y_name} by {curves.x_name}".capitalize()) as axes:
+        _draw_lines(axes, {name: (curves.x, y) for name, y in curves.by_class.items()})
+        axes.set(xlabel=curves.x_name, ylabel=curves.y_name, xlim=(0, 1), ylim=(0, 1.02))
+    return svg.getvalue()
+
+
+def confusion_chart(name: str, confusion: Confusion) -> bytes:
+    classes, counts = confusion
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    side = min(9.0, 2.6 + 0.25 * len(classes))
+    with _chart(svg := io.BytesIO(), f"Confusion of {name}", (side + 0.6, side)) as axes:
+        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
+        middles = [index + 0.5 for index in range(len(classes))]
+        axes.set_xticks(middles, classes, rotation=35, ha="right")
+        axes.set_yticks(middles, classes)
+        axes.set(xlabel="predicted", ylabel="labelled", ylim=(len(classes), 0))
+        for row, column in zip(*counts.nonzero(), strict=True):
+            share = shares[row, column]
+            text = f"{share:.0%}" if counts.max() > 99_999 else str(counts[row, column])
+            if len(classes) <= _MOST_NUMBERED:
+                colour = "white" if share > 0.5 else "black"
+                axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
+    return svg.getvalue()

@@ -1,0 +1,69 @@
+"""`report.html`: the views that W&B gets, and pictures, in one file that needs no account."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from callbacks import plots
+from callbacks.checkpoints import BEST, BestAndLast
+from callbacks.history import History
+from railnets import load
+from railnets.pages import Figure, Section, jpeg_figure, svg_figure, write_page
+from railnets.scores import title
+
+REPORT = "report.html"
+_NOT_FROM_0_TO_1 = ("val/misses", "val/false_alarms", "val/fitness")
+
+
+def _history_charts(rows: list[dict[str, float]]) -> list[Figure]:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    groups = {
+        "Training loss": ["train/loss"],
+        "Its terms, before weighting": [name for name in names if name.endswith("_loss")],
+        "Validation": [n for n in names if n.startswith("val/") and n not in _NOT_FROM_0_TO_1],
+    }
+    return [
+        svg_figure(plots.history_chart(heading, rows, group), heading)
+        for heading, group in groups.items()
+        if group
+    ]
+
+
+def write_report(folder: Path, history: History, saved: BestAndLast, data: Any) -> None:
+    """`data` is the run's DataModule."""
+    scores = saved.best_scores
+    charts = [svg_figure(plots.curves_chart(c), title(name)) for name, c in scores.curves.items()]
+    charts += [
+        svg_figure(plots.confusion_chart(name, confusion), f"confusion of {name}")
+        for name, confusion in scores.confusions.items()
+    ]
+    compared = data.side_by_side(load(folder / BEST).predictor)
+    findings = data.catalog.findings
+    minutes = sum(row["seconds"] for row in history.rows) / 60
+    sections = [
+        Section(
+            "Validation", tiles=scores.summary, tables=list(scores.tables.values()), figures=charts
+        ),
+        Section("Training", figures=_history_charts(history.rows)),
+        Section(
+            "Labels (left) and predictions (right)",
+            "Validation pictures at even intervals, at the thresholds above.",
+            figures=[jpeg_figure(picture, name) for name, picture in compared],
+        ),
+        Section(
+            "An augmented batch",
+            "What the model trains on, with its labels.",
+            figures=[jpeg_figure(picture) for picture in data.augmented_batch()],
+            small=True,
+        ),
+        Section("About the data", items=[*findings.notes, *map(str, findings.problems[:100])]),
+        Section(
+            "Configuration", code=yaml.safe_dump(saved.recipe, sort_keys=False, allow_unicode=True)
+        ),
+    ]
+    lead = (
+        f"Trained on {data.path} for {minutes:.1f} minutes. "
+        f"{BEST} is from epoch {saved.best_epoch} of {len(history.rows)}."
+    )
+    write_page(folder / REPORT, f"Run {folder.absolute().name}", lead, sections)

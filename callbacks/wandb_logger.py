@@ -1,0 +1,154 @@
+"""Logging to Weights & Biases. It never prompts, and its failure never stops a run."""
+
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch.loggers import Logger
+
+from railnets.scores import Scores
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 30  # seconds, for the server to start or finish a run
+
+
+@dataclass
+class WandbOptions:
+    """Where the run goes. Each defaults to W&B's own variable or setting.
+
+    Args:
+        entity: The team or user.
+        project: The project, or else `railnets`.
+        name: The run's name, or else its folder's.
+        group: The group of runs.
+    """
+
+    entity: str | None = None
+    project: str | None = None
+    name: str | None = None
+    group: str | None = None
+
+
+class WandbRun(Logger):
+    """Online where the user is logged in, and otherwise offline. Sends no pictures or weights."""
+
+    def __init__(self, folder: Path, options: WandbOptions) -> None:
+        super().__init__()
+        self.folder, self.options = folder, options
+        self.experiment: Any = None
+
+    @property
+    def name(self) -> str:
+        return "wandb"
+
+    @property
+    def version(self) -> str | None:
+        return None  # it would fill the progress bar
+
+    @contextmanager
+    def _tolerating(self, outcome: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whatever went wrong, the training is worth more
+            log.warning(f"W&B failed, so {outcome}: {error}")
+
+    def start(self, config: dict[str, Any]) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_SILENT", "true")
+        # Tables wait here until they are synced, so they must travel with the run.
+        os.environ.setdefault("WANDB_DATA_DIR", str(self.folder.absolute() / "wandb"))
+        with self._tolerating("this run has local results only"):
+            import wandb
+
+            mode = wandb.setup().settings.mode
+            with self._tolerating("this run is logged offline"):
+                if mode not in ("offline", "dryrun", "disabled") and wandb.login(
+                    prompt=False, verify=False
+                ):
+                    self._open(config, mode)
+            if self.experiment is None and mode != "disabled":
+                self._open(config, "offline")
+
+    def _open(self, config: dict[str, Any], mode: Any) -> None:
+        import wandb
+
+        given = wandb.setup().settings
+        self.experiment = wandb.init(
+            dir=self.folder,
+            mode=mode,
+            config=config,
+            entity=self.options.entity,
+            project=self.options.project or given.project or "railnets",
+            name=self.options.name or given.run_name or self.folder.absolute().name,
+            group=self.options.group,
+            settings=wandb.Settings(
+                console="off",  # the terminal shows the names of users' files
+                save_code=False,
+                init_timeout=_PATIENCE,
+                finish_timeout=_PATIENCE,
+            ),
+        )
+        self.experiment.define_metric("*", step_metric="epoch")
+        if mode != "offline":
+            log.info(f"W&B: {self.experiment.url}")
+
+    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        """The whole configuration goes to `start`."""
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        run, self.experiment = self.experiment, None
+        with self._tolerating("the rest of this run has local results only"):
+            if run is not None:
+                # Lightning counts epochs from 0; `metrics.csv` and the report count from 1.
+                run.log({n: value + 1 if n == "epoch" else value for n, value in metrics.items()})
+            self.experiment = run
+
+    def finish(self, scores: Scores, exit_code: int = 0) -> None:
+        """Log the best epoch's tables and curves, and close the run."""
+        if (run := self.experiment) is None:
+            return
+        with self._tolerating("it lacks this run's tables and curves"):
+            run.log(_views(scores))
+            run.summary.update({f"best/{name}": value for name, value in scores.summary.items()})
+        with self._tolerating("it may lack the end of this run"):
+            offline, place = run.offline, Path(run.dir).parent
+            run.finish(exit_code)
+            if offline:
+                log.info(
+                    f"W&B was offline. To upload this run: wandb sync {shlex.quote(str(place))}"
+                )
+
+
+def _views(scores: Scores) -> dict[str, Any]:
+    import wandb
+
+    views: dict[str, Any] = {}
+    for name, rows in scores.tables.items():
+        views[f"tables/{name}"] = wandb.Table(list(rows[0]), [list(row.values()) for row in rows])
+    for name, curves in scores.curves.items():
+        views[f"curves/{name}"] = wandb.plot.line_series(
+            curves.x,
+            list(curves.by_class.values()),
+            list(curves.by_class),
+            title=f"{curves.y_name} by {curves.x_name}",
+            xname=curves.x_name,
+        )
+    for name, (classes, counts) in scores.confusions.items():
+        # `wandb.plot.confusion_matrix` draws this chart, but wants every pixel's label in a list.
+        columns = ["Actual", "Predicted", "nPredictions"]
+        cells = [
+            [a, b, int(counts[i, j])] for i, a in enumerate(classes) for j, b in enumerate(classes)
+        ]
+        views[f"confusion/{name}"] = wandb.plot_table(
+            "wandb/confusion_matrix/v1",
+            wandb.Table(columns, cells),
+            dict(zip(columns, columns, strict=True)),
+            {"title": f"confusion of {name}"},
+        )
+    return views

@@ -1,0 +1,42 @@
+"""The page that `railnets check --html` writes."""
+
+import os
+from pathlib import Path
+
+from datamodules.catalog import Catalog
+from datamodules.loading import load_example
+from datamodules.preview import PREVIEW_SIDE, draw_preview, spread
+from datamodules.problems import Problem
+from datamodules.sample import SPLITS, Sample
+from datamodules.statistics import summary_tables
+from railnets.errors import UserError
+from railnets.pages import Figure, Section, jpeg_figure, write_page
+
+_PER_SPLIT, _MOST_CLASSES = 6, 24
+
+
+def _figures(catalog: Catalog, samples: list[Sample]) -> list[Figure]:
+    """Samples at even intervals, and one more for each class that those miss."""
+    chosen, spec = spread(samples, _PER_SPLIT), catalog.spec(PREVIEW_SIDE)
+    for name in catalog.classes[:_MOST_CLASSES]:
+        if not any(name in sample.objects() for sample in chosen):
+            chosen += [sample for sample in samples if name in sample.objects()][:1]
+    figures = []
+    for sample in chosen:
+        picture, truth = load_example(sample, spec)
+        caption = ": ".join(filter(None, [os.path.basename(sample.name), sample.label]))
+        figures.append(jpeg_figure(draw_preview(picture, truth.as_scene(), spec), caption))
+    return figures
+
+
+def write_check_page(catalog: Catalog, problems: list[Problem], path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--html is {path}. Give a file name that ends in .html.")
+    findings = catalog.findings
+    sections = [
+        Section("Labels", tables=summary_tables(catalog), items=findings.notes),
+        Section("Problems", items=[f"{problem.severity}: {problem}" for problem in problems]),
+        *(Section(f"From {s}", figures=_figures(catalog, catalog.split(s))) for s in SPLITS),
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_page(path, f"Data set {catalog.source}", findings.verdict, sections)

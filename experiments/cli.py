@@ -1,0 +1,126 @@
+"""The `railnets` command. Nothing heavy is imported until a command needs it."""
+
+import argparse
+import importlib
+import logging
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from railnets.errors import UserError, unknown
+
+_OVERRIDES = """\
+overrides:
+  --trainer.max_epochs N   --data.image_size N   --data.batch_size N
+  --model.backbone NAME    --seed_everything N   --wandb.project NAME
+  --print_config lists them all, with the recipe's values."""
+_TAKE_OVERRIDES = ("fit", "demo")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message.rstrip('.')}. See '{self.prog} --help'.")
+
+
+def _build() -> tuple[_Parser, dict[str, _Parser]]:
+    parser = _Parser(prog="railnets", description="Train and run rail safety vision models.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str, *positionals: str) -> _Parser:
+        added = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=_OVERRIDES if name in _TAKE_OVERRIDES else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        meanings = {
+            "recipe": "a recipe's name, such as hdta, or a YAML file",
+            "data": "a data set's folder, or its data.yaml",
+            "model": "a checkpoint",
+            "source": "a picture, a folder of pictures or a video",
+        }
+        for positional in positionals:
+            added.add_argument(positional, metavar=positional.upper(), help=meanings[positional])
+        return added
+
+    demo = command("demo", "train on synthetic scenes, and show the result")
+    check = command("check", "count a data set's labels, and list its problems", "data")
+    fit = command("fit", "train a model", "recipe", "data")
+    test = command("test", "score a model on a data set", "model", "data")
+    predict = command("predict", "find boxes and regions in pictures or video", "model", "source")
+
+    for each in (demo, fit):
+        each.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder in runs/")
+    predict.add_argument("--out", type=Path, metavar="DIR", required=True, help="for the results")
+    check.add_argument("--html", type=Path, metavar="FILE", help="write a page with overlays")
+    test.add_argument("--split", metavar="NAME", help="default: test if there is one, else val")
+    for each in (check, test):
+        each.add_argument("--json", action="store_true", help="print one JSON object")
+    for each in (test, predict):
+        each.add_argument(
+            "--min-score", type=float, metavar="S", help="one threshold for all classes"
+        )
+        each.add_argument(
+            "--recall",
+            type=float,
+            metavar="R",
+            help="the thresholds that gave this recall on validation",
+        )
+    return parser, commands.choices
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser, commands = _build()
+    if not words or words[0] in ("-h", "--help"):
+        parser.parse_args(["--help"])
+    if words[0] not in commands:
+        raise unknown("command", words[0], commands)
+    options = commands[words[0]]._option_string_actions
+    own, overrides, rest = [words[0]], [], words[1:]
+    while rest:
+        word = rest.pop(0)
+        if word == "--":
+            own, rest = [*own, word, *rest], []
+        elif not re.match("--.", word) or (name := word.partition("=")[0]) in options:
+            own.append(word)
+        elif words[0] not in _TAKE_OVERRIDES:
+            raise unknown("option", name, options)
+        else:
+            has_value = (
+                "=" not in word
+                and word != "--print_config"
+                and rest
+                and not rest[0].startswith("--")
+            )
+            overrides += [word, rest.pop(0)] if has_value else [word]
+    return parser.parse_args(own, argparse.Namespace(overrides=overrides))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 2 for a mistake of the user's, and 1 for work done in part."""
+    handler = logging.StreamHandler()
+    loggers = [
+        logging.getLogger(n) for n in ("railnets", "datamodules", "callbacks", "experiments")
+    ]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        return importlib.import_module(f"experiments.commands.{arguments.command}").run(arguments)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(
+            f"error: {error.filename}: {error.strerror}. Check the path, its permissions and the free space.",
+            file=sys.stderr,
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 2

@@ -1,0 +1,34 @@
+"""`railnets demo`."""
+
+import logging
+from argparse import Namespace
+
+from callbacks.checkpoints import BEST
+from datamodules.synthetic import write_scenes
+from experiments import prediction, training
+from experiments.lightning_cli import RecipeCLI
+from experiments.recipe import find_recipe
+from experiments.run_folder import fresh_folder, require_free
+from railnets import load
+
+log = logging.getLogger(__name__)
+
+_SCENES = "synthetic-scenes"
+_SIDE = 192
+_OPTIONS = [
+    f"--data.image_size={_SIDE}",
+    "--trainer.max_epochs=22",
+    "--data.mosaic=0.25",
+    "--data.zoom=1.2",
+]
+
+
+def run(arguments: Namespace) -> int:
+    folder = arguments.out or fresh_folder("demo")
+    require_free(folder, [*training.OUTPUTS, *prediction.OUTPUTS, _SCENES])
+    scenes = folder / _SCENES
+    cli = RecipeCLI(find_recipe("hdta"), scenes, [*_OPTIONS, *arguments.overrides])
+    log.info("Drawing synthetic scenes. Scores on them say nothing about real pictures.")
+    write_scenes(scenes, {"train": 480, "val": 48}, side=2 * _SIDE)
+    training.train(cli, folder)
+    return prediction.predict(load(folder / BEST), scenes / "val" / "images", folder)

@@ -1,0 +1,139 @@
+"""From a recipe and overrides to a model, its data and a trainer."""
+
+import json
+import logging
+import re
+import warnings
+from argparse import ArgumentError
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+import datamodules
+from callbacks.wandb_logger import WandbOptions
+from experiments.recipe import Recipe
+from railnets import registry
+from railnets.errors import UserError, nearest, require_range
+from railnets.machine import has_native_bfloat16
+
+_TRAINER_DEFAULTS = {
+    "devices": 1,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "log_every_n_steps": 1,
+}
+# Advice from Lightning that does not apply here.
+_NOISE = (".*does not have many workers", ".*LeafSpec", ".*args parameter")
+
+
+def _dotted(options: dict[str, Any]) -> Iterator[str]:
+    for key, value in options.items():
+        yield from (f"{key}.{inner}" for inner in value) if isinstance(value, dict) else [str(key)]
+
+
+class RecipeCLI(LightningCLI):
+    """Parses the options, and builds the model and the data module. `build_trainer` follows."""
+
+    def __init__(self, recipe: Recipe, data: Path, overrides: list[str]) -> None:
+        self.recipe, self.overrides = recipe, overrides
+        for name in ("lightning.pytorch", "lightning.fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        for message in _NOISE:
+            warnings.filterwarnings("ignore", message)
+        layers = [*recipe.layers, {"data": {"path": str(data.absolute())}}]
+        try:
+            super().__init__(
+                registry.find(recipe.family, "module"),
+                datamodules.for_family(recipe.family),
+                save_config_callback=None,
+                trainer_defaults=_TRAINER_DEFAULTS,
+                seed_everything_default=0,
+                parser_kwargs={"exit_on_error": False},
+                args=[
+                    *(f"--config={json.dumps(layer, default=str)}" for layer in layers),
+                    *overrides,
+                ],
+                run=False,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,  # it would import classes that a file names
+            )
+        except ArgumentError as error:
+            raise UserError(_one_line(str(error))) from error
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_class_arguments(WandbOptions, "wandb")
+        known = [*parser._option_string_actions, "--out"]
+        given = [word.partition("=")[0] for word in self.overrides if word.startswith("--")]
+        given += [f"--{key}" for layer in self.recipe.layers for key in _dotted(layer)]
+        for option in given:
+            # Options of a class that is given by its path, such as a logger, have more parts.
+            if ".".join(option.rstrip("+").split(".")[:2]) not in known:
+                by_ending = {
+                    name.rpartition(".")[2].lstrip("-"): name
+                    for name in known
+                    if not name.endswith(("+", ".help"))
+                }
+                guess = nearest(option.rpartition(".")[2].lstrip("-"), by_ending)
+                hint = (
+                    f"Did you mean '{by_ending[guess]}'?" if guess else "--print_config lists them."
+                )
+                raise UserError(f"Unknown option '{option}'. {hint}")
+
+    def instantiate_trainer(self, **kwargs: Any) -> Any:
+        """Waits for `build_trainer`: callbacks need the folder, which good data must earn first."""
+
+    def build_trainer(self, callbacks: list[Any], logger: Any, checkpoint_io: Any) -> Trainer:
+        given = self.config_init.trainer
+        require_range(1, None, **{"trainer.max_epochs": given.max_epochs})
+        on_gpu = given.accelerator != "cpu" and torch.cuda.is_available()
+        on_mac = given.accelerator != "cpu" and torch.backends.mps.is_available()
+        bfloat16 = not on_mac and has_native_bfloat16("cuda" if on_gpu else "cpu")
+        try:
+            trainer = super().instantiate_trainer(
+                precision=given.precision or ("bf16-mixed" if bfloat16 else "32-true"),
+                logger=logger if given.logger in (None, True) else given.logger,
+                callbacks=[*callbacks, *_listed(given.callbacks)],
+                plugins=[checkpoint_io, *_listed(given.plugins)],
+            )
+        except (MisconfigurationException, ValueError) as error:
+            raise UserError(_one_line(str(error))) from error
+        if trainer.world_size > 1:
+            raise UserError(
+                "Training on several devices is not supported yet. Use --trainer.devices 1."
+            )
+        return trainer
+
+    def options(self) -> dict[str, Any]:
+        """Every value in force, as a recipe that repeats the run."""
+        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=True))
+        return {"family": self.recipe.family, **dumped}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] * (value is not None)
+
+
+def _one_line(message: str) -> str:
+    """jsonargparse explains a wrong value once for each type that it might have had."""
+    key = re.search(r'key "(.+?)"', message)
+    if not key:
+        return " ".join(message.split())
+    reasons = dict.fromkeys(
+        re.findall(
+            r"Expected an? (?:<class ')?([^\n]+?)(?:'>)?(?:\. Got value.*)?$", message, re.MULTILINE
+        )
+    )
+    wanted = " or ".join(reason for reason in reasons if reason != "NoneType").replace(
+        "typing.", ""
+    )
+    return (
+        f"--{key[1]} has a wrong value. It takes: {wanted}."
+        if wanted
+        else " ".join(message.split())
+    )

@@ -1,0 +1,45 @@
+"""Tables and progress on the terminal. Users' text is never read as markup."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+from rich.text import Text
+
+from railnets.scores import Scores, show, title
+
+Item = TypeVar("Item")
+
+
+def say(text: str) -> None:
+    Console().print(Text(text.encode(errors="replace").decode()), soft_wrap=True)
+
+
+def print_table(rows: list[dict[str, Any]]) -> None:
+    if not rows:
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, column in enumerate(rows[0]):
+        table.add_column(title(column), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(show(value)) for value in row.values()))
+    console = Console()
+    console.width = console.width if console.is_terminal else 200  # a log file has no edge
+    console.print(table, "")
+
+
+def print_scores(heading: str, scores: Scores) -> None:
+    say(f"\n{heading}\n")
+    for rows in scores.tables.values():
+        print_table(rows)
+    say("  ".join(f"{title(name)} {show(value)}" for name, value in scores.summary.items()))
+
+
+def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+    console = Console(stderr=True)
+    return track(
+        items, description, console=console, transient=True, disable=not console.is_terminal
+    )

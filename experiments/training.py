@@ -1,0 +1,61 @@
+"""One training run, from a recipe to a folder of results."""
+
+import json
+import logging
+from pathlib import Path
+
+import yaml
+
+from callbacks.averaging import RunningAverage
+from callbacks.checkpoints import BEST, LAST, AtomicCheckpointIO, BestAndLast
+from callbacks.history import METRICS, History
+from callbacks.report import REPORT, write_report
+from callbacks.wandb_logger import WandbRun
+from datamodules.catalog import Catalog
+from experiments.lightning_cli import RecipeCLI
+from experiments.run_folder import claim, require_free
+from experiments.terminal import print_scores, say
+
+log = logging.getLogger(__name__)
+
+CONFIG, SPLITS = "config.yaml", "splits.json"
+OUTPUTS = (CONFIG, BEST, LAST, METRICS, REPORT, SPLITS)
+
+
+def _save_split(catalog: Catalog, path: Path) -> None:
+    splits = sorted({str(sample.split) for sample in catalog.samples})
+    names = {split: [sample.name for sample in catalog.split(split)] for split in splits}
+    path.write_text(json.dumps(names, indent=1), "utf-8")
+    log.info(f"The split is saved in {path}.")
+
+
+def train(cli: RecipeCLI, folder: Path) -> None:
+    require_free(folder, OUTPUTS)
+    options, data = cli.options(), cli.datamodule
+    history, saved = History(folder), BestAndLast(folder, options)
+    wandb = WandbRun(folder, cli.config_init.wandb)
+    trainer = cli.build_trainer([RunningAverage(), history, saved], wandb, AtomicCheckpointIO())
+    data.setup("fit")
+
+    with claim(folder, CONFIG) as file:
+        yaml.safe_dump(options, file, sort_keys=False, allow_unicode=True)
+    if data.catalog.sides:
+        _save_split(data.catalog, folder / SPLITS)
+    counts = [len(data.catalog.split(split)) for split in ("train", "val")]
+    log.info(
+        f"Training {cli.recipe.name} on {counts[0]} pictures, validating on {counts[1]} "
+        f"({trainer.strategy.root_device}, {trainer.precision}), into {folder}"
+    )
+    if wandb in trainer.loggers:
+        wandb.start(options)
+    try:
+        trainer.fit(cli.model, datamodule=data)
+        write_report(folder, history, saved, data)
+        print_scores(
+            f"Validation of {folder / BEST}, from epoch {saved.best_epoch}", saved.best_scores
+        )
+        say(f"\nThe report is {folder / REPORT}")
+    except BaseException:
+        wandb.finish(saved.best_scores, exit_code=1)
+        raise
+    wandb.finish(saved.best_scores)

@@ -1,0 +1,56 @@
+"""Self-contained HTML pages. Everything written into one is escaped."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from railnets.files import replacing
+from railnets.scores import show, title
+
+
+class Figure(NamedTuple):
+    address: str
+    description: str
+    captioned: bool
+
+
+class Section(NamedTuple):
+    """One with nothing to show is left out."""
+
+    heading: str
+    lead: str = ""
+    tiles: Mapping[str, Any] = {}
+    tables: Sequence[list[dict[str, Any]]] = ()
+    figures: Sequence[Figure] = ()
+    items: Sequence[str] = ()
+    code: str = ""
+    small: bool = False  # four figures to a row
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def svg_figure(svg: bytes, description: str) -> Figure:
+    return Figure(_address("svg+xml", svg), description, captioned=False)
+
+
+def jpeg_figure(picture: np.ndarray, caption: str = "") -> Figure:
+    Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=85, subsampling=0)
+    return Figure(_address("jpeg", jpeg.getvalue()), caption, captioned=bool(caption))
+
+
+def write_page(path: Path, heading: str, lead: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(show=show, name=title)
+    template = environment.from_string((files("railnets") / "page.html").read_text("utf-8"))
+    with replacing(path) as partial:
+        page = template.render(heading=heading, lead=lead, sections=sections)
+        partial.write_text(page, "utf-8", errors="replace")
