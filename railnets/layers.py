@@ -5,6 +5,12 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 
+@torch.no_grad()
+def start_near_identity(depthwise: nn.Conv2d) -> None:
+    """Random depthwise filters in a row turn a picture into noise, which is slow to unlearn."""
+    depthwise.weight[..., 1, 1] += 1
+
+
 class ConvNorm(nn.Sequential):
     """Convolution, batch norm and, unless `linear`, ReLU."""
 
@@ -26,7 +32,9 @@ class ConvNorm(nn.Sequential):
 
 
 def depthwise(channels: int, linear: bool = False) -> ConvNorm:
-    return ConvNorm(channels, channels, 3, groups=channels, linear=linear)
+    layers = ConvNorm(channels, channels, 3, groups=channels, linear=linear)
+    start_near_identity(layers[0])
+    return layers
 
 
 class Downsample(ConvNorm):
@@ -34,6 +42,7 @@ class Downsample(ConvNorm):
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels, channels, 3, stride=2, groups=channels, linear=True)
+        nn.init.uniform_(self[0].weight, 0.0, 1 / 3)  # a blur, against aliasing
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and x.device.type == "cpu"):
@@ -69,6 +78,9 @@ class C3Ghost(nn.Module):
             GhostConv(hidden, hidden), GhostConv(hidden, hidden, linear=True)
         )
         self.merge = ConvNorm(2 * hidden, outputs)
+        for norm in self.bottleneck[1].modules():
+            if isinstance(norm, nn.BatchNorm2d):
+                nn.init.constant_(norm.weight, 0.1)  # a residual branch starts quiet
 
     def forward(self, x: Tensor) -> Tensor:
         main = self.enter(x)

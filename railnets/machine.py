@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+from functools import cache
 
 import torch
 
@@ -16,6 +17,7 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)
 
 
+@cache
 def has_native_bfloat16(device_type: str) -> bool:
     """Emulated bfloat16 is slower than float32, so it does not count."""
     if device_type == "cuda":

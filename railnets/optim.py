@@ -1,13 +1,20 @@
 """The optimiser and its learning-rate schedules."""
 
 import math
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Literal
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+from railnets.machine import has_native_bfloat16
 
 Schedule = Literal["cosine", "step"]
+OptimizerKind = Literal["muon", "adamw"]
 
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # from Muon (Jordan et al. 2024)
 _FINAL_SHARE = 0.02
 _STEP_AT = 243 / 300  # the HDTA paper's
 
@@ -21,13 +28,64 @@ def rate_factor(step: int, total: int, warmup: float, schedule: Schedule) -> flo
     return ramp * (_FINAL_SHARE + (1 - _FINAL_SHARE) * (1 + math.cos(math.pi * progress)) / 2)
 
 
-def adamw(network: nn.Module, learning_rate: float, weight_decay: float) -> torch.optim.AdamW:
-    """Decays the weights of convolutions and linear layers only."""
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-    weights = [layer.weight for layer in layers]
-    decayed = set(weights)
-    others = [parameter for parameter in network.parameters() if parameter not in decayed]
-    groups = [{"params": weights}, {"params": others, "weight_decay": 0.0}]
-    return torch.optim.AdamW(
-        groups, learning_rate, betas=(0.9, 0.99), weight_decay=weight_decay, foreach=True
-    )
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring every singular value of a stack of matrices near 1, by Newton-Schulz steps."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    x = x.bfloat16() if has_native_bfloat16(x.device.type) else x
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class MuonAdamW(torch.optim.AdamW):
+    """Muon for the groups marked `muon`, and AdamW for the others.
+
+    `torch.optim.Muon` takes no convolution's weights, and Lightning steps only one optimiser.
+    """
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            if group.get("muon"):
+                self._muon_step(group)
+        super().step()
+        return loss
+
+    def _muon_step(self, group: dict[str, Any]) -> None:
+        by_shape = defaultdict(list)
+        for weight in group["params"]:
+            if weight.grad is not None:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                velocity.lerp_(weight.grad, 1 - _MOMENTUM)
+                ahead = weight.grad.lerp(velocity, _MOMENTUM).flatten(1)
+                by_shape[ahead.shape].append((weight, ahead))
+                weight.grad = None  # so that AdamW passes over it
+        for shape, pairs in by_shape.items():
+            weights, directions = zip(*pairs, strict=True)
+            rate = group["lr"] * 0.2 * math.sqrt(max(shape))  # makes steps as large as AdamW's
+            for weight, update in zip(weights, _orthogonalise(torch.stack(directions)), strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update.reshape(weight.shape), alpha=rate)
+
+
+def make_optimizer(
+    network: nn.Module, kind: OptimizerKind, learning_rate: float, weight_decay: float
+) -> MuonAdamW:
+    """Only the weights of convolutions decay. Muon takes those that mix channels into features."""
+    convolutions = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+    mixing = [layer.weight for layer in convolutions if layer.groups == 1]
+    depthwise = [layer.weight for layer in convolutions if layer.groups > 1]
+    taken = {*mixing, *depthwise}
+    others = [parameter for parameter in network.parameters() if parameter not in taken]
+    groups: list[dict[str, Any]] = [
+        {"params": mixing, "muon": kind == "muon"},
+        {"params": depthwise},
+        {"params": others, "weight_decay": 0.0},
+    ]
+    return MuonAdamW(groups, learning_rate, (0.9, 0.99), weight_decay=weight_decay, foreach=True)

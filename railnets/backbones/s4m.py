@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from railnets.layers import ConvNorm, Downsample, depthwise
+from railnets.layers import ConvNorm, Downsample, depthwise, start_near_identity
 from railnets.scan import selective_scan
 from railnets.scan.reference import DIRECTIONS
 
@@ -26,6 +26,9 @@ class SS2D(nn.Module):
         self.select = nn.Linear(channels, DIRECTIONS * (rank + 2))
         self.scan_norm = nn.LayerNorm(channels)
         self.project = nn.Conv2d(channels, channels, 1, bias=False)
+
+        start_near_identity(self.local)
+        nn.init.normal_(self.project.weight, std=0.1 / math.sqrt(channels))  # starts quiet
 
         # Mamba's start: steps spread from 0.001 to 0.1, so memories from 10 to 1,000 cells long.
         steps = torch.empty(DIRECTIONS, channels).uniform_(math.log(1e-3), math.log(0.1)).exp()

@@ -19,7 +19,7 @@ from railnets.hdta.network import HDTA, Outputs
 from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import Scene, SceneSpec, Truth
 from railnets.machine import keep_freed_memory
-from railnets.optim import Schedule, adamw, rate_factor
+from railnets.optim import OptimizerKind, Schedule, make_optimizer, rate_factor
 from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import Scores
 
@@ -31,8 +31,9 @@ class HDTAModule(LightningModule):
 
     Args:
         backbone: The network that the neck and heads sit on.
-        learning_rate: AdamW's peak rate.
-        weight_decay: AdamW's decay, for convolutions and linear layers.
+        optimizer: `adamw`, or `muon` to train the channel-mixing convolutions with Muon.
+        learning_rate: The peak rate.
+        weight_decay: The decoupled decay of the convolutions' weights.
         schedule: `cosine`, or `step` to divide the rate by ten after 81% of the run.
         warmup: The share of the run over which the rate rises.
         box_weight: The weight of the detection loss.
@@ -47,11 +48,12 @@ class HDTAModule(LightningModule):
     def __init__(
         self,
         backbone: str = "s4m",
+        optimizer: OptimizerKind = "muon",
         learning_rate: float = 4e-3,
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",
         warmup: float = 0.03,
-        box_weight: float = 30.0,
+        box_weight: float = 10.0,
         region_weight: float = 1.0,
         recall: float | None = None,
     ) -> None:
@@ -103,7 +105,7 @@ class HDTAModule(LightningModule):
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams
-        optimizer = adamw(self.network, settings["learning_rate"], settings["weight_decay"])
+        optimizer = make_optimizer(self.network, settings["optimizer"], settings["learning_rate"], settings["weight_decay"])
         factor = partial(
             rate_factor,
             total=int(self.trainer.estimated_stepping_batches),

@@ -85,11 +85,12 @@ class RegionBranch(nn.Module):
         self.refine = nn.Sequential(
             ConvNorm(_REGION_WIDTH + detail, _REGION_WIDTH),
             depthwise(_REGION_WIDTH),
-            nn.Conv2d(_REGION_WIDTH, classes, 1),
         )
+        self.predict = nn.Linear(_REGION_WIDTH, classes)
 
     def forward(self, fine: Tensor, detail: Tensor) -> Tensor:
-        return self.refine(_join(self.context(fine), detail))
+        features = self.refine(_join(self.context(fine), detail))
+        return self.predict(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
 class HDTA(nn.Module):
