@@ -30,6 +30,8 @@ def read_json(path: str | Path) -> Any:
         return json.loads(read_bytes(path, MAX_JSON_MIB))
     except json.JSONDecodeError as error:
         raise BadFile(f"is not valid JSON ({error.msg}). Export it again.", error.lineno) from error
+    except ValueError as error:
+        raise BadFile(f"is not valid JSON ({error}). Export it again, as UTF-8.") from error
 
 
 def number(value: Any, what: str) -> float:

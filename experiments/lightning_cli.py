@@ -46,6 +46,9 @@ class RecipeCLI(LightningCLI):
             logging.getLogger(name).setLevel(logging.WARNING)
         for message in _NOISE:
             warnings.filterwarnings("ignore", message)
+        warnings.filterwarnings(
+            "ignore", module="lightning.pytorch.cli"
+        )  # jsonargparse's deprecations
         layers = [*recipe.layers, {"data": {"path": str(data.absolute())}}]
         try:
             super().__init__(
@@ -111,8 +114,14 @@ class RecipeCLI(LightningCLI):
 
     def options(self) -> dict[str, Any]:
         """Every value in force, as a recipe that repeats the run."""
-        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=True))
-        return {"family": self.recipe.family, **dumped}
+        options: dict[str, Any] = {"family": self.recipe.family}
+        for key, value in yaml.safe_load(self.parser.dump(self.config)).items():
+            options[key] = (
+                {k: v for k, v in value.items() if v is not None}
+                if isinstance(value, dict)
+                else value
+            )
+        return options
 
 
 def _listed(value: Any) -> list[Any]:

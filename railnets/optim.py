@@ -69,7 +69,9 @@ class MuonAdamW(torch.optim.AdamW):
         for shape, pairs in by_shape.items():
             weights, directions = zip(*pairs, strict=True)
             rate = group["lr"] * 0.2 * math.sqrt(max(shape))  # makes steps as large as AdamW's
-            for weight, update in zip(weights, _orthogonalise(torch.stack(directions)), strict=True):
+            for weight, update in zip(
+                weights, _orthogonalise(torch.stack(directions)), strict=True
+            ):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update.reshape(weight.shape), alpha=rate)
 

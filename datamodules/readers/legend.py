@@ -67,7 +67,7 @@ def index_legend(
         classes = legend.classes
         foreground = [name for value, name in classes.items() if value]
         if IGNORE in found and found <= {0, IGNORE} and IGNORE not in classes:
-            if len(foreground) != 1:
+            if len(foreground) != 1 or not is_background(classes.get(0) or BACKGROUND):
                 continue
             zero = {0: classes[0]} if 0 in classes else {}
             return Legend({**zero, IGNORE: foreground[0]})

@@ -105,7 +105,9 @@ class HDTAModule(LightningModule):
 
     def configure_optimizers(self) -> Any:
         settings = self.hparams
-        optimizer = make_optimizer(self.network, settings["optimizer"], settings["learning_rate"], settings["weight_decay"])
+        optimizer = make_optimizer(
+            self.network, settings["optimizer"], settings["learning_rate"], settings["weight_decay"]
+        )
         factor = partial(
             rate_factor,
             total=int(self.trainer.estimated_stepping_batches),

@@ -1,0 +1,71 @@
+"""Running commands, ours and the peers', and measuring them."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+RAILNETS = Path(sysconfig.get_path("scripts"), "railnets")
+
+
+class Measured(NamedTuple):
+    output: str
+    seconds: float
+    peak_gb: float
+
+    @property
+    def result(self) -> Any:
+        return json.loads(self.output.splitlines()[-1])
+
+
+def measure(*words: object, cwd: Path | None = None, **variables: object) -> Measured:
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, words)), stdout=out, stderr=err, env=environment, cwd=cwd
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        out.seek(0)
+        err.seek(0)
+        if status:
+            sys.exit(
+                f"{' '.join(map(str, words))} failed:\n{out.read()[-2000:]}{err.read()[-4000:]}"
+            )
+        return Measured(out.read(), seconds, usage.ru_maxrss / 2**20)  # Linux counts in KiB
+
+
+def railnets(*words: object, **variables: Any) -> Measured:
+    return measure(RAILNETS, *words, WANDB_MODE="offline", **variables)
+
+
+def fit_once(data: Path, folder: Path, *options: str) -> Path:
+    """Train, unless an earlier call has finished this run. Returns the best checkpoint."""
+    if not (folder / "report.html").exists():
+        railnets("fit", "hdta", data, "--out", folder, *options)
+    return folder / "best.ckpt"
+
+
+def peer_environment() -> Path:
+    """The `bin` folder of the peers' environment, which the first call installs."""
+    folder = Path(os.environ.get("RAILNETS_PEERS", HERE.parent / ".venv-peers")).absolute()
+    if not (folder / "bin/yolo").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run(
+            [folder / "bin/pip", "install", "-r", HERE / "peer-requirements.txt"], check=True
+        )
+    return folder / "bin"
+
+
+def peer(work: Path, program: str, *words: object, **variables: Any) -> Measured:
+    """Run one of the peers' programs, with Ultralytics' downloads and analytics off."""
+    work.mkdir(parents=True, exist_ok=True)
+    quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": work}
+    return measure(peer_environment() / program, *words, cwd=work, **quiet, **variables)

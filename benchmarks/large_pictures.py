@@ -1,0 +1,18 @@
+"""Crops of drone-railway's one training photo, scored on the other at full size."""
+
+from pathlib import Path
+
+from benchmarks.harness import fit_once, railnets
+
+
+def run(data: Path, work: Path) -> list[dict]:
+    data = data / "drone-railway"
+    best = fit_once(data, work / "drone-railway")
+    rows = []
+    for name in ("best.ckpt", "last.ckpt"):
+        tested = railnets("test", best.with_name(name), data, "--json")
+        overlaps = {f"{row['class']} IoU": row["iou"] for row in tested.result["regions"]}
+        rows.append(
+            {"checkpoint": name} | overlaps | {"seconds": tested.seconds, "peak GB": tested.peak_gb}
+        )
+    return rows

@@ -1,0 +1,39 @@
+"""Runs in the peers' environment: two epochs of one YOLO model, printing the second's time."""
+
+import json
+import os
+import sys
+import time
+
+import torch
+from torch.utils._pytree import tree_map_only
+from ultralytics import YOLO
+
+
+def tune(trainer):
+    """Channels-last memory and bfloat16, which Ultralytics does not use on a CPU."""
+    layers = trainer.model.to(memory_format=torch.channels_last).model
+    for layer in layers:
+        layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
+    layers[0].register_forward_pre_hook(
+        lambda _, x: x[0].contiguous(memory_format=torch.channels_last)
+    )
+    layers[-1].register_forward_hook(
+        lambda _, x, y: tree_map_only(torch.Tensor, torch.Tensor.float, y)
+    )
+
+
+def finish(trainer):
+    if trainer.epoch == 1:
+        print("\n" + json.dumps(time.perf_counter() - starts[-1]), flush=True)
+        os._exit(0)
+
+
+architecture, data, size, mode = sys.argv[1:]
+model, starts = YOLO(architecture), []
+if mode == "tuned":
+    model.add_callback("on_train_start", tune)
+model.add_callback("on_train_start", lambda _: torch.set_num_threads(len(os.sched_getaffinity(0))))
+model.add_callback("on_train_epoch_start", lambda _: starts.append(time.perf_counter()))
+model.add_callback("on_fit_epoch_end", finish)
+model.train(data=data, imgsz=int(size), epochs=100, device="cpu", plots=False)

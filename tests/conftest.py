@@ -1,0 +1,70 @@
+import json
+import os
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from datamodules.synthetic import write_scenes
+from experiments.cli import main
+from tests.helpers import command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """No test sees the user's W&B account or cache."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("RAILNETS_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR"):
+            patch.setenv(name, str(home / name))
+        patch.setenv("NETRC", str(home / "netrc"))
+        yield home
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("RAILNETS_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def railnets(capsys):
+    """The command line, in this process."""
+
+    def run(*words):
+        capsys.readouterr()
+        return Outcome(main(list(map(str, words))), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder, {"train": 96, "val": 12}, side=192)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run_folder(scenes, tmp_path_factory):
+    """A short run of the installed command, long enough to learn something."""
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    options = ["--data.image_size=128", "--trainer.max_epochs=24", "--wandb.project=trials"]
+    result = command("fit", "hdta", scenes, "--out", folder, *options)
+    assert result.returncode == 0, result.stderr
+    (folder.parent / "output.txt").write_text(result.stdout + result.stderr)
+    return folder

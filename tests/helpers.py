@@ -1,0 +1,80 @@
+"""Small data sets, made on the spot."""
+
+import json
+import subprocess
+import sysconfig
+import zlib
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from datamodules.catalog import read_catalog
+
+WIDTH, HEIGHT = 80, 60
+ROW = "0 0.25 0.5 0.25 0.5"
+BOX = (10, 15, 30, 45)  # what ROW means
+YAML = "train: train/images\nval: val/images\nnames: [cart, person]\n"
+QUICK = ["--data.image_size=64", "--trainer.max_epochs=1", "--trainer.logger=false"]
+
+
+def command(*words, **options):
+    script = Path(sysconfig.get_path("scripts"), "railnets")
+    arguments = [script, *map(str, words)]
+    return subprocess.run(
+        arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
+    )
+
+
+def pixels(key, size=(WIDTH, HEIGHT)):
+    """A smooth picture, unlike that of any other key."""
+    coarse = np.random.default_rng(zlib.crc32(str(key).encode())).integers(0, 256, (6, 8, 3))
+    return Image.fromarray(coarse.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
+def write(root, files):
+    """Text, bytes, JSON values, pictures and arrays by name. None is a picture of its own."""
+    for name, content in files.items():
+        (path := root / name).parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            content = pixels(name)
+        if isinstance(content, np.ndarray):
+            content = Image.fromarray(content)
+        if isinstance(content, Image.Image):
+            content.save(path)
+        elif isinstance(content, dict):
+            path.write_text(json.dumps(content))
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def yolo_files(row=ROW, yaml=YAML, counts=(("train", 2), ("val", 1))):
+    files = {"data.yaml": yaml} if yaml else {}
+    for split, count in counts:
+        for index in range(count):
+            files[f"{split}/images/{split[0]}{index}.jpg"] = None
+            files[f"{split}/labels/{split[0]}{index}.txt"] = row
+    return files
+
+
+def read(path):
+    catalog = read_catalog(path)
+    assert not catalog.findings.errors
+    return catalog
+
+
+def shapes(catalog):
+    """Each picture's split and labels, by its stem."""
+    return {
+        Path(sample.path).stem: (
+            sample.split,
+            [(shape.name, tuple(round(v, 2) for v in shape.box)) for shape in sample.shapes],
+        )
+        for sample in catalog.samples
+    }
+
+
+def messages(path, fatal=True):
+    problems = read_catalog(path).findings.problems
+    return "\n".join(str(problem) for problem in problems if problem.fatal == fatal)
