@@ -122,7 +122,7 @@ class SceneDataModule(LightningDataModule):
         tiles: bool | None = None,
         tile_scale: float = 1.0,
         mosaic: float = 0.5,
-        zoom: float = 1.5,
+        zoom: float = 1.4,
         mirror: bool = True,
         workers: int | None = None,
     ) -> None:

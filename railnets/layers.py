@@ -12,7 +12,7 @@ def start_near_identity(depthwise: nn.Conv2d) -> None:
 
 
 class ConvNorm(nn.Sequential):
-    """Convolution, batch norm and, unless `linear`, ReLU."""
+    """Convolution, batch norm and, unless `linear`, SiLU."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class ConvNorm(nn.Sequential):
             nn.BatchNorm2d(outputs),
         )
         if not linear:
-            self.append(nn.ReLU(inplace=True))
+            self.append(nn.SiLU())
 
 
 def depthwise(channels: int, linear: bool = False) -> ConvNorm:

@@ -60,7 +60,8 @@ class S4MBlock(nn.Sequential):
             ConvNorm(inputs, outputs),
             SS2D(outputs),
             SS2D(outputs),
-            depthwise(outputs),
+            depthwise(outputs, linear=True),
+            nn.ReLU(inplace=True),
             nn.ChannelShuffle(SHUFFLE_GROUPS),
         )
 

@@ -49,12 +49,12 @@ class HDTAModule(LightningModule):
         self,
         backbone: str = "s4m",
         optimizer: OptimizerKind = "muon",
-        learning_rate: float = 4e-3,
+        learning_rate: float = 5e-3,
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",
         warmup: float = 0.03,
         box_weight: float = 10.0,
-        region_weight: float = 1.0,
+        region_weight: float = 1.5,
         recall: float | None = None,
     ) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """The CPU back end: hands torch's memory and thread count to the numba kernels."""
 
 import math
+from functools import lru_cache
 
 import numba
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from railnets.scan import kernel
+from railnets.scan import kernel, reference
+from railnets.scan.reference import DIRECTIONS
 from railnets.scan.simd import LANES
 
 DTYPES = (torch.float32, torch.bfloat16)
@@ -33,47 +35,53 @@ def _follow_torch_threads() -> int:
     return threads
 
 
-def _channel_bounds(x: Tensor) -> np.ndarray:
-    """Split the channels where there are too few pictures to give each thread equal work."""
-    threads, vectors = _follow_torch_threads(), x.shape[-1] // LANES
-    shares = min(vectors, threads // math.gcd(threads, len(x)))
-    return np.arange(shares + 1) * vectors // shares * LANES
+def _output_per_share(x: Tensor) -> Tensor:
+    """Directions are shared out where there are too few pictures to give threads equal work."""
+    threads = _follow_torch_threads()
+    shares = 1 if len(x) % threads == 0 else min(DIRECTIONS, 2 * math.ceil(threads / len(x) / 2))
+    return x.new_empty(shares, *x.shape)
 
 
-def _operands(x: Tensor, selection: Tensor, *weights: Tensor) -> tuple:
+def _total(by_share: Tensor, channels: int) -> Tensor:
+    total, *others = by_share.unbind()
+    for other in others:
+        total += other
+    return total[..., :channels]
+
+
+@lru_cache(maxsize=12)
+def _paths(height: int, width: int) -> np.ndarray:
+    return reference.paths(height, width).numpy().astype(np.uint32)
+
+
+def _operands(x: Tensor, selection: Tensor, step_weight: Tensor, *others: Tensor) -> tuple:
+    weights = (step_weight.transpose(0, 1), *others)
     padded = tuple(_array(_whole_vectors(weight.float())) for weight in weights)
-    return _array(x), _array(selection.float().flatten(1, 2)), padded
+    return _array(x), _array(selection.float().flatten(1, 2)), padded, _paths(*x.shape[1:3])
 
 
 def forward(x: Tensor, *others: Tensor, entering: Tensor) -> Tensor:
-    """Scan, and fill `entering` with the state at the start of each line."""
+    """Scan, and fill `entering` with the state at the start of each chunk."""
     channels, x = x.shape[-1], _whole_vectors(x)
-    y = x.new_empty(x.shape)
-    kernel.forward(*_operands(x, *others), _channel_bounds(x), _array(y), _array(entering))
-    return y[..., :channels].contiguous()
+    y = _output_per_share(x)
+    kernel.forward(*_operands(x, *others), _array(entering), _array(y))
+    return _total(y, channels).contiguous()
 
 
 def backward(grad: Tensor, *inputs: Tensor, entering: Tensor) -> list[Tensor]:
     channels, x = grad.shape[-1], _whole_vectors(inputs[0])
-    pixels, selection, weights = _operands(x, *inputs[1:])
-    bounds = _channel_bounds(x)
-    grad_x = x.new_empty(x.shape)
-    by_share = entering.new_empty(len(bounds) - 1, *selection.shape)
-    by_picture = [entering.new_zeros(len(x), *weight.shape) for weight in weights]
-    kernel.backward(
-        _array(_whole_vectors(grad)),
-        pixels,
-        selection,
-        weights,
-        _array(entering),
-        bounds,
-        _array(grad_x),
-        _array(by_share),
-        tuple(map(_array, by_picture)),
+    operands, grad_x = _operands(x, *inputs[1:]), _output_per_share(x)
+    # Direction before pixel, so that tasks do not share cache lines.
+    grad_selection = entering.new_empty(
+        len(x), DIRECTIONS, x.shape[1] * x.shape[2], inputs[1].shape[-1]
     )
-    grad_selection = by_share[0] if len(by_share) == 1 else by_share.sum(0)
+    by_task = tuple(np.zeros((len(grad_x) * len(x), *w.shape), np.float32) for w in operands[2])
+    arrays = map(_array, (entering, _whole_vectors(grad), grad_x, grad_selection))
+    kernel.backward(*operands, *arrays, by_task)
+    grad_weight, *others = (torch.from_numpy(each.sum(0)[..., :channels]) for each in by_task)
     return [
-        grad_x[..., :channels],
-        grad_selection.view(inputs[1].shape),
-        *(partial.sum(0)[..., :channels] for partial in by_picture),
+        _total(grad_x, channels),
+        grad_selection.transpose(1, 2).reshape(inputs[1].shape),
+        grad_weight.transpose(0, 1),
+        *others,
     ]

@@ -1,10 +1,12 @@
 """The numba kernels of the fused scan.
 
-Nothing is flipped, transposed or stacked: each direction walks the picture in place, a line at
-a time, with one vector of channels in a register. The backward pass restarts each line from the
-state that entered it, so its intermediates never leave the cache.
+Nothing is flipped, transposed or stacked: each direction walks the picture in place, a short
+chunk of its path and one vector of channels at a time. A chunk takes several plain loops, which
+a processor overlaps better than one long one, over scratch that stays in its first cache. The
+backward pass restarts each chunk from the state that entered it.
 
-A task is one picture's share of the channels. Tasks write to disjoint memory.
+A task is one picture's share of the directions. Each has an output of its own, because threads
+that write to neighbouring cache lines slow each other down.
 """
 
 from typing import Any
@@ -13,81 +15,221 @@ import numpy as np
 from numba import njit, prange
 
 from railnets.scan.reference import DIRECTIONS
-from railnets.scan.simd import LANES, Vector, exp, lane_sum, load, softplus, splat, store
+from railnets.scan.simd import (
+    LANES,
+    LOG2_E,
+    Vector,
+    exp2,
+    load,
+    pair_sums,
+    prefetch,
+    softplus,
+    splat,
+    store,
+)
+
+CHUNK = 32
+_ROW = CHUNK * LANES
+
+# Scratch is one array, with a row of CHUNK vectors for each of these. The sums take several.
+_VALUE, _INPUT, _STEP, _KEEP, _STATE, _GRAD, _RESULT, _SUMS = range(0, 8 * _ROW, _ROW)
 
 Array = Any  # C-contiguous; float32, or bfloat16 viewed as int16
 Weights = tuple[Array, Array, Array, Array]  # step_weight, step_bias, decay, skip
 
-
-@njit(forceinline=True)
-def _walk(direction: int, height: int, width: int) -> tuple[int, int, int, int, int]:
-    """Lines, pixels per line, the first pixel, and the strides between and along lines."""
-    last = height * width - 1
-    if direction == 0:
-        return height, width, 0, width, 1
-    if direction == 1:
-        return width, height, 0, 1, width
-    if direction == 2:
-        return height, width, last, -width, -1
-    return width, height, last, -1, -width
+_inlined = njit(forceinline=True)
 
 
-@njit(forceinline=True)
-def _step_input(
-    selection: Array, pixel: int, direction: int, channel: int, weight: Array, bias: Array
-) -> Vector:
-    _, rank, channels = weight.shape
-    total = load(bias, direction * channels + channel)
-    for r in range(rank):
-        total += selection[pixel, direction, r] * load(
-            weight, (direction * rank + r) * channels + channel
-        )
-    return total
+@_inlined
+def _add(array: Array, offset: int, value: Vector) -> None:
+    store(array, offset, load(array, offset) + value)
+
+
+@_inlined
+def _scratch(sums: int) -> Array:
+    """Aligned, so that no vector straddles two cache lines."""
+    memory = np.zeros(_SUMS + sums * _ROW + LANES, np.float32)
+    return memory[-np.int64(memory.ctypes.data // 4) % LANES :]
+
+
+@_inlined
+def _gather_selection(selection: Array, pixels: Array, direction: int, chosen: Array) -> None:
+    for r in range(len(chosen)):
+        for t in range(len(pixels)):
+            chosen[r, t] = selection[pixels[t], direction, r]
+
+
+@_inlined
+def _gather(source: Array, pixels: Array, channel: int, scratch: Array, row: int) -> None:
+    for t in range(len(pixels)):
+        store(scratch, row + t * LANES, load(source, pixels[t] * source.shape[2] + channel))
+
+
+@_inlined
+def _scatter(scratch: Array, pixels: Array, channel: int, first: bool, target: Array) -> None:
+    for t in range(len(pixels)):
+        here, result = pixels[t] * target.shape[2] + channel, load(scratch, _RESULT + t * LANES)
+        store(target, here, result if first else result + load(target, here))
+
+
+@_inlined
+def _project(chosen: Array, weights: Weights, own: int, scratch: Array) -> None:
+    """`own` is the offset of this direction and channel in a weight."""
+    weight, bias, _, _ = weights
+    for t in range(0, CHUNK, 4):  # four at a time, to keep the sums in registers
+        a = b = c = d = load(bias, own)
+        for r in range(len(weight)):
+            factor = load(weight, r * bias.size + own)
+            a, b = a + chosen[r, t] * factor, b + chosen[r, t + 1] * factor
+            c, d = c + chosen[r, t + 2] * factor, d + chosen[r, t + 3] * factor
+        store(scratch, _INPUT + t * LANES, a)
+        store(scratch, _INPUT + (t + 1) * LANES, b)
+        store(scratch, _INPUT + (t + 2) * LANES, c)
+        store(scratch, _INPUT + (t + 3) * LANES, d)
+
+
+@_inlined
+def _step(t: int, scratch: Array) -> Vector:
+    """Store the step, and return its slope."""
+    step, slope = softplus(load(scratch, _INPUT + t * LANES))
+    store(scratch, _STEP + t * LANES, step)
+    return slope
+
+
+@_inlined
+def _keep(weights: Weights, own: int, scratch: Array) -> None:
+    rate = load(weights[2], own) * LOG2_E
+    for now in range(0, _ROW, LANES):
+        store(scratch, _KEEP + now, exp2(load(scratch, _STEP + now) * rate))
+
+
+@_inlined
+def _advance(state: Vector, chosen: Array, t: int, scratch: Array) -> Vector:
+    now = t * LANES
+    drive = load(scratch, _STEP + now) * chosen[-2, t] * load(scratch, _VALUE + now)
+    return drive + load(scratch, _KEEP + now) * state
 
 
 @njit(cache=True)
 def _forward_task(
-    x: Array, selection: Array, weights: Weights, low: int, high: int, y: Array, entering: Array
+    x: Array,
+    selection: Array,
+    weights: Weights,
+    paths: Array,
+    directions: tuple[int, int],
+    y: Array,
+    entering: Array,
 ) -> None:
-    weight, bias, decay, skip = weights
-    height, width, channels = x.shape
-    rank, share = weight.shape[1], high - low
-    total = np.empty(height * width * share, np.float32)
-    steps = np.empty(max(height, width) * LANES, np.float32)
-    states = np.empty(channels, np.float32)
-
-    for direction in range(DIRECTIONS):
-        lines, length, origin, across, along = _walk(direction, height, width)
-        states[:] = 0
-        for line in range(lines):
-            start = origin + line * across
-            for channel in range(low, high, LANES):
-                # A loop of their own lets the processor overlap many of these long chains.
-                for t in range(length):
-                    z = _step_input(selection, start + t * along, direction, channel, weight, bias)
-                    store(steps, t * LANES, softplus(z))
-
-                rate = load(decay, direction * channels + channel)
-                state = load(states, channel)
-                store(entering[direction], line * channels + channel, state)
-                for t in range(length):
-                    pixel = start + t * along
-                    here, slot = pixel * channels + channel, pixel * share + channel - low
-                    step, value = load(steps, t * LANES), load(x, here)
-                    drive = step * selection[pixel, direction, rank] * value
-                    state = exp(step * rate) * state + drive
-                    so_far = value * load(skip, channel) if direction == 0 else load(total, slot)
-                    so_far += selection[pixel, direction, rank + 1] * state
-                    if direction == DIRECTIONS - 1:
-                        store(y, here, so_far)
-                    else:
-                        store(total, slot, so_far)
-                store(states, channel, state)
+    scratch, chosen = _scratch(0), np.zeros((selection.shape[2], CHUNK), np.float32)
+    channels = x.shape[2]
+    for direction in range(directions[0], directions[1]):
+        path, states = paths[direction], entering[direction]
+        states[0] = 0
+        for chunk in range(len(states) - 1):
+            pixels = path[chunk * CHUNK : (chunk + 1) * CHUNK]
+            _gather_selection(selection, pixels, direction, chosen)
+            for channel in range(0, channels, LANES):
+                _gather(x, pixels, channel, scratch, _VALUE)
+                own = direction * channels + channel
+                _project(chosen, weights, own, scratch)
+                for t in range(len(pixels)):
+                    _step(t, scratch)
+                    # This loop is bound by arithmetic, so the next chunk can arrive meanwhile.
+                    soon = path[np.uint64(min((chunk + 1) * CHUNK + t, len(path) - 1))]
+                    prefetch(x, soon * channels + channel)
+                    prefetch(y, soon * channels + channel)
+                    prefetch(selection, (soon * DIRECTIONS + direction) * len(chosen))
+                _keep(weights, own, scratch)
+                state = load(states, chunk * channels + channel)
+                skip = load(weights[3], channel) * (1 / DIRECTIONS)
+                for t in range(len(pixels)):
+                    state = _advance(state, chosen, t, scratch)
+                    result = skip * load(scratch, _VALUE + t * LANES) + chosen[-1, t] * state
+                    store(scratch, _RESULT + t * LANES, result)
+                store(states, (chunk + 1) * channels + channel, state)
+                _scatter(scratch, pixels, channel, direction == directions[0], y)
 
 
-@njit(forceinline=True)
-def _add(array: Array, offset: int, value: Vector) -> None:
-    store(array, offset, load(array, offset) + value)
+@_inlined
+def _walk_back(
+    later: Vector,
+    chosen: Array,
+    length: int,
+    own: int,
+    channel: int,
+    weights: Weights,
+    grads: Weights,
+    scratch: Array,
+) -> Vector:
+    """Carry the gradient of what comes `later` back to the state that entered the chunk.
+
+    Leaves the gradient of x in the result row, and that of the step's input in the input row.
+    """
+    rate, skip = load(weights[2], own), load(weights[3], channel) * (1 / DIRECTIONS)
+    write_sums = _SUMS + (len(chosen) - 2) * _ROW
+    sum_bias = sum_decay = sum_skip = splat(0.0)
+    for t in range(length - 1, -1, -1):
+        now, write, read = t * LANES, chosen[-2, np.uint64(t)], chosen[-1, np.uint64(t)]
+        step, value = load(scratch, _STEP + now), load(scratch, _VALUE + now)
+        grad_y = load(scratch, _GRAD + now)
+        grad_state = later + read * grad_y
+        later = grad_state * load(scratch, _KEEP + now)
+        grad_exponent, grad_written = later * load(scratch, _STATE + now), grad_state * write
+        grad_input = (grad_exponent * rate + grad_written * value) * load(scratch, _INPUT + now)
+        store(scratch, _INPUT + now, grad_input)
+        store(scratch, _RESULT + now, grad_written * step + skip * grad_y)
+        _add(scratch, write_sums + now, grad_state * step * value)
+        sum_bias += grad_input
+        sum_decay += grad_exponent * step
+        sum_skip += grad_y * value
+    _add(grads[1], own, sum_bias)
+    _add(grads[2], own, sum_decay)
+    _add(grads[3], channel, sum_skip * (1 / DIRECTIONS))
+    return later
+
+
+@_inlined
+def _project_back(
+    chosen: Array, length: int, own: int, weight: Array, grad_weight: Array, scratch: Array
+) -> None:
+    for r in range(len(weight)):
+        row = r * weight[0].size + own
+        factor, total = load(weight, row), splat(0.0)
+        for t in range(length):
+            grad_input = load(scratch, _INPUT + t * LANES)
+            total += chosen[r, t] * grad_input
+            _add(scratch, _SUMS + r * _ROW + t * LANES, factor * grad_input)
+        _add(grad_weight, row, total)
+
+
+@_inlined
+def _take_four(sums: Array, start: int) -> Vector:
+    four = (
+        load(sums, start),
+        load(sums, start + LANES),
+        load(sums, start + 2 * LANES),
+        load(sums, start + 3 * LANES),
+    )
+    for now in range(start, start + 4 * LANES, LANES):
+        store(sums, now, splat(0.0))
+    return pair_sums(pair_sums(four[0], four[1]), pair_sums(four[2], four[3]))
+
+
+@_inlined
+def _scatter_selection(
+    scratch: Array, pixels: Array, direction: int, grad_selection: Array
+) -> None:
+    """The selection's gradient is a sum over channels: add up each vector's lanes, and clear it."""
+    for r in range(grad_selection.shape[2]):
+        for t in range(0, CHUNK, LANES):
+            start = _SUMS + r * _ROW + t * LANES
+            low = pair_sums(_take_four(scratch, start), _take_four(scratch, start + 4 * LANES))
+            high = pair_sums(
+                _take_four(scratch, start + 8 * LANES), _take_four(scratch, start + 12 * LANES)
+            )
+            store(scratch, _RESULT + t, pair_sums(low, high))
+        for t in range(len(pixels)):
+            grad_selection[direction, pixels[t], r] = scratch[_RESULT + t]
 
 
 @njit(cache=True)
@@ -96,136 +238,90 @@ def _backward_task(
     x: Array,
     selection: Array,
     weights: Weights,
+    paths: Array,
     entering: Array,
-    low: int,
-    high: int,
+    directions: tuple[int, int],
     grad_x: Array,
     grad_selection: Array,
-    grad_weights: Weights,
+    grads: Weights,
 ) -> None:
-    weight, bias, decay, skip = weights
-    grad_weight, grad_bias, grad_decay, grad_skip = grad_weights
-    height, width, channels = x.shape
-    rank, share, longest = weight.shape[1], high - low, max(height, width)
-    total = np.empty(height * width * share, np.float32)
-    steps = np.empty(longest * LANES, np.float32)
-    slopes, keeps, grad_inputs = np.empty_like(steps), np.empty_like(steps), np.empty_like(steps)
-    states = np.empty((longest + 1) * LANES, np.float32)
-    # The selection's gradient is a sum over channels; lanes are added up once per line.
-    sums = np.zeros(longest * (rank + 2) * LANES, np.float32)
-    carried = np.empty(channels, np.float32)
-
-    for direction in range(DIRECTIONS):
-        lines, length, origin, across, along = _walk(direction, height, width)
-        carried[:] = 0
-        for line in range(lines - 1, -1, -1):
-            start = origin + line * across
-            for channel in range(low, high, LANES):
+    terms, channels = selection.shape[2], x.shape[2]
+    scratch, chosen = _scratch(terms), np.zeros((terms, CHUNK), np.float32)
+    read_sums = _SUMS + (terms - 1) * _ROW
+    for direction in range(directions[0], directions[1]):
+        path, states = paths[direction], entering[direction]
+        carried = np.zeros(channels, np.float32)
+        for chunk in range(len(states) - 2, -1, -1):
+            pixels = path[chunk * CHUNK : (chunk + 1) * CHUNK]
+            length = len(pixels)
+            _gather_selection(selection, pixels, direction, chosen)
+            for channel in range(0, channels, LANES):
                 own = direction * channels + channel
-                rate = load(decay, own)
+                _gather(x, pixels, channel, scratch, _VALUE)
+                _gather(grad, pixels, channel, scratch, _GRAD)
+                _project(chosen, weights, own, scratch)
                 for t in range(length):
-                    z = _step_input(selection, start + t * along, direction, channel, weight, bias)
-                    store(slopes, t * LANES, z)
-                    store(steps, t * LANES, softplus(z))
-
-                state = load(entering[direction], line * channels + channel)
-                store(states, 0, state)
+                    store(scratch, _INPUT + t * LANES, _step(t, scratch))
+                    soon = path[np.uint64(max((chunk - 1) * CHUNK + t, 0))]
+                    prefetch(x, soon * channels + channel)
+                    prefetch(grad, soon * channels + channel)
+                    prefetch(grad_x, soon * channels + channel)
+                    prefetch(selection, (soon * DIRECTIONS + direction) * terms)
+                _keep(weights, own, scratch)
+                state = load(states, chunk * channels + channel)
                 for t in range(length):
-                    pixel, now = start + t * along, t * LANES
-                    step, value = load(steps, now), load(x, pixel * channels + channel)
-                    keep = exp(step * rate)
-                    state = keep * state + step * selection[pixel, direction, rank] * value
-                    store(slopes, now, exp(load(slopes, now) - step))  # the sigmoid
-                    store(keeps, now, keep)
-                    store(states, now + LANES, state)
-
+                    store(scratch, _STATE + t * LANES, state)
+                    state = _advance(state, chosen, t, scratch)
+                    _add(scratch, read_sums + t * LANES, load(scratch, _GRAD + t * LANES) * state)
                 later = load(carried, channel)
-                sum_bias = sum_decay = sum_skip = splat(0.0)
-                for t in range(length - 1, -1, -1):
-                    pixel, now = start + t * along, t * LANES
-                    here, slot = pixel * channels + channel, pixel * share + channel - low
-                    step, value, grad_y = load(steps, now), load(x, here), load(grad, here)
-                    write = selection[pixel, direction, rank]
-                    grad_state = later + selection[pixel, direction, rank + 1] * grad_y
-                    later = grad_state * load(keeps, now)
-                    grad_exponent = later * load(states, now)
-                    grad_z = (grad_exponent * rate + grad_state * value * write) * load(slopes, now)
-                    store(grad_inputs, now, grad_z)
-                    sum_bias += grad_z
-                    sum_decay += grad_exponent * step
-                    _add(sums, (t * (rank + 2) + rank) * LANES, grad_state * step * value)
-                    _add(
-                        sums,
-                        (t * (rank + 2) + rank + 1) * LANES,
-                        grad_y * load(states, now + LANES),
-                    )
-                    if direction == 0:
-                        sum_skip += grad_y * value
-                        so_far = grad_y * load(skip, channel)
-                    else:
-                        so_far = load(total, slot)
-                    so_far += grad_state * step * write
-                    if direction == DIRECTIONS - 1:
-                        store(grad_x, here, so_far)
-                    else:
-                        store(total, slot, so_far)
+                later = _walk_back(later, chosen, length, own, channel, weights, grads, scratch)
                 store(carried, channel, later)
-                _add(grad_bias, own, sum_bias)
-                _add(grad_decay, own, sum_decay)
-                _add(grad_skip, channel, sum_skip)
+                _project_back(chosen, length, own, weights[0], grads[0], scratch)
+                _scatter(scratch, pixels, channel, direction == directions[0], grad_x)
+            _scatter_selection(scratch, pixels, direction, grad_selection)
 
-                for r in range(rank):
-                    row = (direction * rank + r) * channels + channel
-                    factor, sum_weight = load(weight, row), splat(0.0)
-                    for t in range(length):
-                        grad_z = load(grad_inputs, t * LANES)
-                        sum_weight += selection[start + t * along, direction, r] * grad_z
-                        _add(sums, (t * (rank + 2) + r) * LANES, factor * grad_z)
-                    _add(grad_weight, row, sum_weight)
 
-            for t in range(length):
-                for r in range(rank + 2):
-                    slot = (t * (rank + 2) + r) * LANES
-                    grad_selection[start + t * along, direction, r] = lane_sum(load(sums, slot))
-                    store(sums, slot, splat(0.0))
+@_inlined
+def _task(number: int, shares: int) -> tuple[int, int, tuple[int, int]]:
+    picture, share = divmod(np.int64(number), shares)
+    return picture, share, (share * DIRECTIONS // shares, (share + 1) * DIRECTIONS // shares)
 
 
 @njit(cache=True, parallel=True)
 def forward(
-    x: Array, selection: Array, weights: Weights, bounds: Array, y: Array, entering: Array
+    x: Array, selection: Array, weights: Weights, paths: Array, entering: Array, y: Array
 ) -> None:
-    shares = len(bounds) - 1
-    for task in prange(len(x) * shares):
-        n, s = divmod(np.int64(task), shares)
-        _forward_task(x[n], selection[n], weights, bounds[s], bounds[s + 1], y[n], entering[n])
+    """`y` comes per share, to be summed. `step_weight` has its rank first."""
+    for number in prange(len(x) * len(y)):
+        n, share, directions = _task(number, len(y))
+        _forward_task(x[n], selection[n], weights, paths, directions, y[share, n], entering[n])
 
 
 @njit(cache=True, parallel=True)
 def backward(
-    grad: Array,
     x: Array,
     selection: Array,
     weights: Weights,
+    paths: Array,
     entering: Array,
-    bounds: Array,
+    grad: Array,
     grad_x: Array,
     grad_selection: Array,
     grad_weights: Weights,
 ) -> None:
-    """The selection's gradient comes per share, and the weights' per picture, to be summed."""
-    shares = len(bounds) - 1
+    """`grad_x` comes per share and `grad_weights` per task, to be summed."""
     by_weight, by_bias, by_decay, by_skip = grad_weights
-    for task in prange(len(x) * shares):
-        n, s = divmod(np.int64(task), shares)
+    for number in prange(len(x) * len(grad_x)):
+        n, share, directions = _task(number, len(grad_x))
         _backward_task(
             grad[n],
             x[n],
             selection[n],
             weights,
+            paths,
             entering[n],
-            bounds[s],
-            bounds[s + 1],
-            grad_x[n],
-            grad_selection[s, n],
-            (by_weight[n], by_bias[n], by_decay[n], by_skip[n]),
+            directions,
+            grad_x[share, n],
+            grad_selection[n],
+            (by_weight[number], by_bias[number], by_decay[number], by_skip[number]),
         )

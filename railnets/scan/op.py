@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from railnets.scan import fused, parallel
+from railnets.scan.kernel import CHUNK
 from railnets.scan.reference import DIRECTIONS
 from railnets.scan.simd import LANES
 
@@ -55,11 +56,16 @@ def _has_kernel(x: Tensor) -> bool:
     return x.device.type == "cpu" and x.dtype in fused.DTYPES
 
 
-def _line_states(x: Tensor) -> Tensor:
+def _chunk_states(x: Tensor) -> Tensor:
     """Room for what a kernel passes from its forward to its backward pass."""
     batch, height, width, channels = x.shape
-    shape = (batch, DIRECTIONS, torch.sym_max(height, width), channels + -channels % LANES)
-    return x.new_zeros(shape, dtype=torch.float32)
+    shape = (
+        batch,
+        DIRECTIONS,
+        (height * width + CHUNK - 1) // CHUNK + 1,
+        channels + -channels % LANES,
+    )
+    return x.new_empty(shape, dtype=torch.float32)
 
 
 @torch.library.custom_op("railnets::selective_scan", mutates_args=())
@@ -72,14 +78,15 @@ def _scan(
     skip: Tensor,
 ) -> tuple[Tensor, Tensor]:
     inputs = (x, selection, step_weight, step_bias, decay, skip)
-    entering = _line_states(x)
-    y = fused.forward(*inputs, entering=entering) if _has_kernel(x) else parallel.forward(*inputs)
-    return y, entering
+    entering = _chunk_states(x)
+    if _has_kernel(x):
+        return fused.forward(*inputs, entering=entering), entering
+    return parallel.forward(*inputs), entering.zero_()
 
 
 @_scan.register_fake
 def _scan_fake(x: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
-    return x.new_empty(x.shape), _line_states(x)
+    return x.new_empty(x.shape), _chunk_states(x)
 
 
 # An operator too, so that tracing the backward pass does not step into numba.
@@ -95,6 +102,7 @@ def _fused_backward_fake(grad: Tensor, inputs: list[Tensor], entering: Tensor) -
 
 
 def _remember(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(output[1])
     ctx.save_for_backward(*inputs, output[1])
 

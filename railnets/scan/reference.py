@@ -11,6 +11,13 @@ DIRECTIONS = 4
 Recurrence = Callable[[Tensor, Tensor], Tensor]
 
 
+def paths(height: int, width: int, device: torch.device | str = "cpu") -> Tensor:
+    """The order in which each direction visits the pixels."""
+    grid = torch.arange(height * width, device=device).view(height, width)
+    onwards = torch.stack((grid.flatten(), grid.T.flatten()))
+    return torch.cat((onwards, onwards.flip(1)))
+
+
 def step_by_step(keep: Tensor, drive: Tensor) -> Tensor:
     """Solve h[t] = keep[t] * h[t - 1] + drive[t] along dimension 1, from a zero state."""
     states = [torch.zeros_like(drive[:, 0])]
@@ -31,12 +38,10 @@ def scan(
     """Arguments are those of `selective_scan`."""
     _, height, width, _ = x.shape
     rank = step_weight.shape[1]
-    grid = torch.arange(height * width, device=x.device).view(height, width)
-    rows, columns = grid.flatten(), grid.T.flatten()
     pixels, selection = x.flatten(1, 2), selection.flatten(1, 2)
 
     y = skip * pixels
-    for direction, path in enumerate((rows, columns, rows.flip(0), columns.flip(0))):
+    for direction, path in enumerate(paths(height, width, x.device)):
         low_rank, write, read = selection[:, path, direction].split([rank, 1, 1], dim=-1)
         step = softplus(low_rank @ step_weight[direction] + step_bias[direction])
         state = recurrence(torch.exp(step * decay[direction]), step * write * pixels[:, path])

@@ -43,12 +43,6 @@ def _words(value: int) -> ir.Constant:
     return ir.Constant(_WORDS, [value] * LANES)
 
 
-def _call(builder: Any, name: str, result: ir.Type, *values: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, values, **options)
-
-
 def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == vector:
         return value
@@ -57,14 +51,14 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, _words(0))
 
 
-def _lanewise(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
+def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
     """The signature and code of an operation whose scalar arguments are broadcast."""
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_broadcast(context, builder, *pair) for pair in pairs))
 
-    return result(*kinds), codegen
+    return vector(*kinds), codegen
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
@@ -73,7 +67,7 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
         def emit(builder: Any, a: Any, b: Any) -> Any:
             return getattr(builder, instruction)(a, b, flags=["contract"])
 
-        return _lanewise(emit, vector, left, right)
+        return _lanewise(emit, left, right)
 
     @overload(symbol)
     def for_vectors(left: Any, right: Any) -> Any:
@@ -87,33 +81,40 @@ _define(operator.add, "fadd")
 _define(operator.iadd, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    return _lanewise(lambda builder, lanes: lanes, vector, value)
+    return _lanewise(lambda builder, lanes: lanes, value)
 
 
 @intrinsic
-def lane_sum(_: Any, value: Any) -> Any:
-    def emit(builder: Any, lanes: Any) -> Any:
-        zero = ir.FloatType()(-0.0)
-        return _call(builder, "vector.reduce.fadd", zero.type, zero, lanes, fastmath=["reassoc"])
+def pair_sums(_: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring lanes, over two vectors laid end to end."""
 
-    return _lanewise(emit, types.float32, value)
+    def emit(builder: Any, *both: Any) -> Any:
+        picks = (ir.Constant(_WORDS, list(range(start, 2 * LANES, 2))) for start in (0, 1))
+        return builder.fadd(*(builder.shuffle_vector(*both, pick) for pick in picks))
+
+    return _lanewise(emit, first, second)
 
 
 @intrinsic
-def _at_least(_: Any, value: Any, floor: Any) -> Any:
-    def emit(builder: Any, lanes: Any, lowest: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", lanes, lowest), lowest, lanes)
+def _where_below(_: Any, value: Any, limit: Any, below: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, lanes: Any, bound: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", lanes, bound), *choices)
 
-    return _lanewise(emit, vector, value, floor)
+    return _lanewise(emit, value, limit, below, otherwise)
 
 
 @intrinsic
 def _magnitude(_: Any, value: Any) -> Any:
-    return _lanewise(lambda builder, lanes: _call(builder, "fabs", _FLOATS, lanes), vector, value)
+    def emit(builder: Any, lanes: Any) -> Any:
+        unsigned = builder.and_(builder.bitcast(lanes, _WORDS), _words(0x7FFFFFFF))
+        return builder.bitcast(unsigned, _FLOATS)
+
+    return _lanewise(emit, value)
 
 
 @intrinsic
@@ -123,7 +124,7 @@ def _two_to_the(_: Any, shifted: Any) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
         return builder.bitcast(builder.shl(builder.bitcast(lanes, _WORDS), _words(23)), _FLOATS)
 
-    return _lanewise(emit, vector, shifted)
+    return _lanewise(emit, shifted)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
@@ -159,25 +160,41 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.intp, vector), codegen
 
 
-_LOG2_E = math.log2(math.e)
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the cache line at a flat offset, without waiting for it."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        options = [cgutils.int32_t(n) for n in (0, 2, 1)]  # for reading; second cache; data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *options])
+
+    return types.void(array, types.intp), codegen
+
+
+LOG2_E = math.log2(math.e)
 # Adding this rounds a float32 to a whole number and leaves its biased exponent in the low bits.
 _ROUNDER = 1.5 * 2**23 + 127
 
 
 @njit(forceinline=True)
-def exp(x: Vector) -> Vector:
-    """e**x for x below 88, from a Chebyshev fit of 2**f on [-1/2, 1/2]."""
-    power = _at_least(x * _LOG2_E, -80.0)  # stays clear of slow denormal numbers
+def exp2(x: Vector) -> Vector:
+    """2**x for x below 127, to 1e-5, from a Chebyshev fit on [-1/2, 1/2]."""
+    power = _where_below(x, -80.0, -80.0, x)  # stays clear of slow denormal numbers
     shifted = power + _ROUNDER
     f = power - (shifted - _ROUNDER)
-    high = 0.055503571 + f * (0.0096180826 + f * (0.0013390863 + f * 0.00015453163))
-    return (1.0 + f * (0.69314719 + f * (0.24022651 + f * high))) * _two_to_the(shifted)
+    slope = 0.69313673 + f * (0.2402253 + f * (0.055838283 + f * 0.0096567103))
+    return (1.0 + f * slope) * _two_to_the(shifted)
 
 
 @njit(forceinline=True)
-def softplus(x: Vector) -> Vector:
-    """log(1 + e**x), from a Chebyshev fit of log(1 + e) / e on [0, 1]."""
-    e = exp(0.0 - _magnitude(x))
-    high = 0.17687477 + e * (-0.10685003 + e * (0.0434939 + e * -0.0083711525))
-    low = 0.99999978 + e * (-0.49997175 + e * (0.33271928 + e * (-0.24474774 + e * high)))
-    return _at_least(x, 0.0) + e * low
+def softplus(x: Vector) -> tuple[Vector, Vector]:
+    """log(1 + e**x), to 1e-5, from a Chebyshev fit of log(1 + e) / e on [0, 1]; and its slope."""
+    e = exp2(_magnitude(x) * -LOG2_E)
+    high = -0.20907954 + e * (0.10013973 + e * -0.023443656)
+    value = _where_below(x, 0.0, 0.0, x) + e * (
+        0.99999059 + e * (-0.49931465 + e * (0.32484958 + e * high))
+    )
+    return value, _where_below(x, 0.0, e, 1.0) / (1.0 + e)
