@@ -60,6 +60,7 @@ def run(data: Path, work: Path) -> list[dict]:
                     RAILNETS_CACHE=scratch,
                 )
                 print(
-                    f"fit on {count} pictures: {fitted.peak_gb:.2f} GB at most, {fitted.seconds:.0f} s"
+                    f"fit on {count} pictures: {fitted.peak_gb:.2f} GB at "
+                    f"most, {fitted.seconds:.0f} s"
                 )
     return rows

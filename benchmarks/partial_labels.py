@@ -19,7 +19,7 @@ def run(data: Path, work: Path) -> list[dict]:
     rows = []
     for name, described in sets.items():
         best = fit_once(
-            described, folder / f"run-{name}", "--data.image_size=320", "--trainer.max_epochs=100"
+            described, folder / f"run-{name}", "--data.image_size=320", "--trainer.max_epochs=60"
         )
         result = railnets("test", best, catalog.source, "--json").result
         rows.append(

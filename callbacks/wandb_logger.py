@@ -141,7 +141,7 @@ def _views(scores: Scores) -> dict[str, Any]:
         )
     for name, (classes, counts) in scores.confusions.items():
         # `wandb.plot.confusion_matrix` draws this chart, but wants every pixel's label in a list.
-        columns = ["Actual", "Predicted", "nPredictions"]
+        columns: list[Any] = ["Actual", "Predicted", "nPredictions"]
         cells = [
             [a, b, int(counts[i, j])] for i, a in enumerate(classes) for j, b in enumerate(classes)
         ]

@@ -85,7 +85,8 @@ def _mark_labelled(one: LabelledSet, catalog: Catalog, alone: bool) -> None:
     if present and absent and not alone:
         labelled -= set(absent)
         findings.notes.append(
-            f"{shorten(str(file))} has no {' or '.join(absent)}, so it does not count as labelling that."
+            f"{shorten(str(file))} has no {' or '.join(absent)}, so it "
+            "does not count as labelling that."
         )
     for sample in one.samples:
         sample.labelled, sample.overhead = labelled, one.described.overhead

@@ -150,7 +150,8 @@ def _find_yaml(folder: Path) -> Path | None:
 def _parse(file: Path, folder: Path, content: dict[str, Any]) -> Description:
     for key in content.keys() - _KEYS:
         # Other tools keep keys of their own here; a near miss of ours would be lost silently.
-        if guess := difflib.get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.8):
+        guess = difflib.get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.8)
+        if guess and guess[0] not in content:
             raise BadFile(f"Unknown key '{key}'. Did you mean '{guess[0]}'?")
     if "kpt_shape" in content:
         raise BadFile("describes key points. Export the set with boxes or polygons.")

@@ -83,7 +83,7 @@ class _Looks:
                     self.correlation(first, second) > _COPY_CORRELATION
                 )
                 for pair in zip(first[same].tolist(), second[same].tolist(), strict=True):
-                    yield Link(*sorted(pair), "looks the same as")
+                    yield Link(min(pair), max(pair), "looks the same as")
 
 
 def _frames(samples: Sequence[Sample], looks: _Looks) -> Iterator[Link]:

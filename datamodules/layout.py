@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from functools import cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from datamodules.description import SPLIT_NAMES, Description, class_name
@@ -29,6 +30,11 @@ def split_of(word: str) -> str | None:
 
 def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
+
+
+def shared_length(*paths: list[str]) -> int:
+    """How many leading parts all of the paths have in common."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def resolve(text: str, *bases: Path) -> Path | None:
@@ -163,7 +169,8 @@ class Layout:
                     report = self.findings.warn if split == "test" else self.findings.error
                     report(
                         file,
-                        f"the {split} folder '{text}' does not exist in {self.root}. Correct or remove it.",
+                        f"the {split} folder '{text}' does not exist in {self.root}. "
+                        "Correct or remove it.",
                     )
                 elif source.is_dir():
                     yield from ((path, split) for path in walk(source))
@@ -174,7 +181,8 @@ class Layout:
                 else:
                     self.findings.error(
                         file,
-                        f"'{split}' must name the pictures' folder or a .txt list of them, not '{text}'.",
+                        f"'{split}' must name the pictures' folder or a "
+                        f".txt list of them, not '{text}'.",
                     )
 
     def _listed(self, file: Path) -> Iterator[str]:

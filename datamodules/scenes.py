@@ -3,7 +3,8 @@
 import itertools
 import logging
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -64,13 +65,19 @@ class FullSizeScenes(Dataset[Example]):
 
 def collate(examples: list[Example]) -> Batch:
     pictures, truths = zip(*examples, strict=True)
-    boxes, classes, crowd, *per_picture = zip(*truths, strict=True)
-    owners = np.repeat(np.arange(len(boxes)), list(map(len, boxes)))
+
+    def column(name: str, join: Callable) -> torch.Tensor:
+        return torch.from_numpy(join([getattr(truth, name) for truth in truths]))
+
     return Batch(
-        torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2),  # channels last in memory
-        *(torch.from_numpy(np.concatenate(column)) for column in (boxes, classes, crowd)),
-        torch.from_numpy(owners),
-        *(torch.from_numpy(np.stack(column)) for column in per_picture),
+        pictures=torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2),  # channels last
+        boxes=column("boxes", np.concatenate),
+        classes=column("classes", np.concatenate),
+        crowd=column("crowd", np.concatenate),
+        owners=torch.repeat_interleave(torch.tensor([len(truth.boxes) for truth in truths])),
+        masks=column("mask", np.stack),
+        known_boxes=column("known_boxes", np.stack),
+        known_regions=column("known_regions", np.stack),
     )
 
 
@@ -108,6 +115,7 @@ class SceneDataModule(LightningDataModule):
         mosaic: The share of training pictures that are a mosaic of four.
         zoom: Training pictures are enlarged or reduced by up to this factor.
         mirror: Whether left and right may be swapped.
+        val_pictures: Each epoch is validated on at most this many pictures, at even intervals.
         workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
     """
 
@@ -124,11 +132,12 @@ class SceneDataModule(LightningDataModule):
         mosaic: float = 0.5,
         zoom: float = 1.4,
         mirror: bool = True,
+        val_pictures: int = 2000,
         workers: int | None = None,
     ) -> None:
         super().__init__()
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
-        require_range(1, None, batch_size=batch_size, zoom=zoom)
+        require_range(1, None, batch_size=batch_size, zoom=zoom, val_pictures=val_pictures)
         require_range(0, 1, mosaic=mosaic)
         require_range(0.01, 4, tile_scale=tile_scale)
         require_range(0, None, workers=workers)
@@ -138,6 +147,7 @@ class SceneDataModule(LightningDataModule):
         self.path, self.image_size, self.batch_size = path, image_size, batch_size
         self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
         self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
+        self.val_pictures = val_pictures
         self.seed = torch.initial_seed()
 
     @classmethod
@@ -166,6 +176,8 @@ class SceneDataModule(LightningDataModule):
                 f"{reason}, so training takes crops at a scale of {self.tile_scale:g} and "
                 "prediction works in tiles. '--data.tiles false' turns that off."
             )
+        if (count := len(catalog.split("val"))) > self.val_pictures:
+            log.warning(f"Epochs are scored on {self.val_pictures} of {count} validation pictures.")
         self.catalog = catalog
         self.spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
 
@@ -193,16 +205,16 @@ class SceneDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader:
-        return self.full_size("val")
+        return self.full_size("val", self.val_pictures)
 
     def test_dataloader(self) -> DataLoader:
         return self.full_size(self.catalog.test_split)
 
     predict_dataloader = test_dataloader
 
-    def full_size(self, split: str) -> DataLoader:
+    def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
         """Lists of pictures with their labels, as they are scored."""
-        samples = self.catalog.split(split)
+        samples = spread(self.catalog.split(split), most)
         largest = max(sample.facts.width * sample.facts.height for sample in samples)
         batch_size = min(self.batch_size, max(1, _EVALUATION_PIXELS // largest))
         return DataLoader(
@@ -226,7 +238,7 @@ class SceneDataModule(LightningDataModule):
         return [self.spec.draw(picture, truth.as_scene()) for picture, truth in examples]
 
     def side_by_side(self, predictor: ScenePredictor) -> list[tuple[str, np.ndarray]]:
-        """Some validation pictures by name, with labels on the left and predictions on the right."""
+        """Some validation pictures by name, as labelled and as predicted."""
         pairs = []
         for sample in spread(self.catalog.split("val"), 8):
             picture, truth = load_example(sample, self.spec)

@@ -67,7 +67,8 @@ def _read_labels(layout: Layout) -> tuple[list[Sample], list[Labels]]:
     found = found or list(filter(None, [folders.read(layout, samples)]))
     if samples and not found:
         raise BadFile(
-            f"no labels were found for {len(samples)} pictures such as {samples[0].path}. They were "
+            f"no labels were found for {len(samples)} pictures such as {samples[0].path}. "
+            "They were "
             "sought beside the pictures and in labels/, annotations/ and masks/. "
             "docs/data.md shows the layouts."
         )

@@ -96,7 +96,8 @@ def _assign(groups: list[Group], shares: Shares, seed: int, pinned: dict[str, st
 
 def sides_of_kin(samples: list[Sample], placed: list[Sample]) -> dict[str, str]:
     """The sides of those samples that are related to ones which have a split already."""
-    both, count, sides = samples + placed, len(samples), {}
+    both, count = samples + placed, len(samples)
+    sides: dict[str, str] = {}
     for link in find_links(both) if placed else []:
         if (new := min(link[:2])) < count <= (old := max(link[:2])):
             sides.setdefault(both[new].facts.digest, str(both[old].split))

@@ -118,7 +118,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.filename is None:
             raise
         print(
-            f"error: {error.filename}: {error.strerror}. Check the path, its permissions and the free space.",
+            f"error: {error.filename}: {error.strerror}. "
+            "Check the path, its permissions and the free space.",
             file=sys.stderr,
         )
     except KeyboardInterrupt:

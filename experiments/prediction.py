@@ -74,7 +74,8 @@ def predict(model: Model, source: Path, folder: Path) -> int:
     inputs, predictor, count = _inputs(source, failures), model.predictor, 0
     if (first := next(inputs, None)) is None:
         raise UserError(
-            f"{source} holds no picture that can be read. Give a picture, a folder of them or a video."
+            f"{source} holds no picture that can be read. "
+            "Give a picture, a folder of them or a video."
         )
     with claim(folder, PREDICTIONS) as lines:
         for fields, stem, picture in itertools.chain([first], inputs):
@@ -90,6 +91,7 @@ def predict(model: Model, source: Path, folder: Path) -> int:
             print(json.dumps(fields), file=lines, flush=True)
             count += 1
     say(
-        f"Results for {count} of {count + len(failures)} pictures are in {folder / PREDICTIONS} and {folder / OVERLAYS}"
+        f"Results for {count} of {count + len(failures)} pictures are in "
+        f"{folder / PREDICTIONS} and {folder / OVERLAYS}"
     )
     return int(bool(failures))

@@ -42,7 +42,7 @@ class Downsample(ConvNorm):
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels, channels, 3, stride=2, groups=channels, linear=True)
-        nn.init.uniform_(self[0].weight, 0.0, 1 / 3)  # a blur, against aliasing
+        nn.init.uniform_(self.get_parameter("0.weight"), 0.0, 1 / 3)  # a blur, against aliasing
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and x.device.type == "cpu"):

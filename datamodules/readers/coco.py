@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 from datamodules.description import class_name
-from datamodules.layout import LABEL_FOLDERS, Layout, split_of, stem
+from datamodules.layout import LABEL_FOLDERS, Layout, shared_length, split_of, stem
 from datamodules.outlines import run_length_bounds, run_lengths
 from datamodules.problems import BadFile
 from datamodules.readers.labels import Labels
@@ -53,10 +53,6 @@ def _named_split(path: str) -> str | None:
     return next(filter(None, map(split_of, re.findall("[a-z]+", stem(path).lower()))), None)
 
 
-def _shared_length(first: list[str], second: list[str]) -> int:
-    return len(os.path.commonprefix([first, second]))
-
-
 def _closest(file_name: str, json_path: str, options: list[Sample]) -> Sample:
     """Of the pictures with this name, the one that the JSON file means."""
     split, written = _named_split(json_path), file_name.split("/")[::-1]
@@ -65,8 +61,8 @@ def _closest(file_name: str, json_path: str, options: list[Sample]) -> Sample:
         parts = sample.path.split(os.sep)
         return (
             sample.split == split,
-            _shared_length(written, parts[::-1]),
-            _shared_length(json_path.split(os.sep), parts),
+            shared_length(written, parts[::-1]),
+            shared_length(json_path.split(os.sep), parts),
         )
 
     ranked = sorted(options, key=lambda sample: fit(sample)[::-1], reverse=True)
@@ -132,7 +128,8 @@ class _Reader:
             if (key := _identity(entry.get("image_id"))) not in images:
                 self.findings.error(
                     path,
-                    f"annotation {entry.get('id')}: image {key} is not in 'images'. Add or remove it.",
+                    f"annotation {entry.get('id')}: image {key} is not in 'images'. "
+                    "Add or remove it.",
                 )
             annotations[key].append(entry)
 

@@ -3,7 +3,7 @@
 import os
 
 from datamodules.description import class_name
-from datamodules.layout import PICTURE_FOLDERS, Layout, split_of
+from datamodules.layout import PICTURE_FOLDERS, Layout, shared_length, split_of
 from datamodules.readers.labels import Labels
 from datamodules.sample import Sample
 
@@ -18,7 +18,7 @@ def read(layout: Layout, samples: list[Sample]) -> Labels | None:
         if names := [name for name in names if name.lower() not in PICTURE_FOLDERS]:
             found[sample] = names
     # An archive often unpacks into one folder round all the classes.
-    shared = len(os.path.commonprefix(list(found.values())))
+    shared = shared_length(*found.values())
     labels = {
         sample: class_name(names[shared]) for sample, names in found.items() if names[shared:]
     }

@@ -112,7 +112,8 @@ def _legend(
     legend = colour_legend(described, found)
     if others := found - {0, *legend.classes}:
         layout.findings.notes.append(
-            f"Mask colours that 'colors' does not list count as background: {show_values(others, True)}."
+            "Mask colours that 'colors' does not list count as "
+            f"background: {show_values(others, True)}."
         )
     return legend, True
 

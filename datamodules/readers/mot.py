@@ -100,13 +100,17 @@ def read(layout: Layout) -> tuple[list[Sample], Labels] | None:
         return None
     names = find_names(layout, [path for path, _ in files]) or {0: "person"}
     first = 0 if layout.described.numbered and 0 not in names else 1  # MOT's classes start at 1
-    samples, covered = [], set()
+    samples: list[Sample] = []
+    covered = set()
     for path, split in files:
         with layout.findings.reading(path):
             frames, rows = _frames(path, split, layout), _rows(path, layout)
             samples += frames.values()
             if missing := rows.keys() - frames.keys():
-                message = f"frame {min(missing)} is not among the {len(frames)} frames. Use the whole video."
+                message = (
+                    f"frame {min(missing)} is not among the {len(frames)} frames. "
+                    "Use the whole video."
+                )
                 layout.findings.error(path, message, rows[min(missing)][0].line)
             for frame in rows.keys() & frames.keys():
                 sample = frames[frame]
@@ -118,7 +122,8 @@ def read(layout: Layout) -> tuple[list[Sample], Labels] | None:
                         name = names.get(row.category - first)
                         if name is None and not row.ignored:
                             raise BadFile(
-                                f"class {row.category} has no name. List the classes, in order, under 'names:'."
+                                f"class {row.category} has no name. "
+                                "List the classes, in order, under 'names:'."
                             )
                         for each in [name] if name else names.values():
                             sample.shapes.append(

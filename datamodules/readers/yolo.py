@@ -33,7 +33,8 @@ def find_names(layout: Layout, label_files: list[str]) -> dict[int, str]:
         if other != names[: len(other)]:
             layout.findings.error(
                 path,
-                f"lists other classes than {lists[names]}. Give each as a set of its own, under 'sets:'.",
+                f"lists other classes than {lists[names]}. "
+                "Give each as a set of its own, under 'sets:'.",
             )
     return dict(enumerate(names))
 

@@ -1,7 +1,7 @@
 """COCO's mAP, and what a user meets at the thresholds: misses, false alarms and mix-ups."""
 
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -77,7 +77,7 @@ class BoxMetrics:
         labels = np.concatenate([picture.objects.classes for picture in self.judged])
         precisions = self._coco_precisions() if len(labels) else {}
 
-        rows = []
+        rows: list[dict[str, Any]] = []
         for index, name in enumerate(self.classes):
             own, objects = found.classes == index, int((labels == index).sum())
             points = OperatingPoints.choose(found.scores[own], hits[own], objects, recall)
@@ -129,5 +129,5 @@ class BoxMetrics:
             )
             matches = _match(wrong, missed, same_class=False)
             np.add.at(counts, (np.append(missed.classes, background)[matches], wrong.classes), 1)
-            np.add.at(counts, (np.delete(missed.classes, matches[matches >= 0]), background), 1)
+            np.add.at(counts[:, background], np.delete(missed.classes, matches[matches >= 0]), 1)
         return Confusion([*self.classes, "background"], counts)

@@ -70,7 +70,7 @@ class HDTAModule(LightningModule):
     def build(self, spec: SceneSpec) -> None:
         self.spec = spec
         network = HDTA(len(spec.box_classes), len(spec.region_classes), self.hparams["backbone"])
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]

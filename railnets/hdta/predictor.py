@@ -141,7 +141,9 @@ class ScenePredictor:
         tiles, by_tile = plan_tiles(width, height, self.spec.image_size), {}
         crops = [view[tile.y1 : tile.y2, tile.x1 : tile.x2] for tile in tiles]
         for tile, (in_tile, tile_regions) in zip(tiles, self._run(crops), strict=True):
-            by_tile[tile] = in_tile._replace(boxes=in_tile.boxes + np.float32(tile[:2] * 2))
+            by_tile[tile] = in_tile._replace(
+                boxes=in_tile.boxes + np.array(tile[:2] * 2, np.float32)
+            )
             if regions is not None and tile_regions is not None:
                 x1, y1, x2, y2 = (math.ceil(edge / REGION_STRIDE) for edge in tile)
                 weight = taper(y2 - y1, x2 - x1)

@@ -28,7 +28,7 @@ def _whole_vectors(tensor: Tensor) -> Tensor:
 
 def _follow_torch_threads() -> int:
     threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     # The two share an OpenMP runtime, whose thread count numba resets as it starts.
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)

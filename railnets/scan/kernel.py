@@ -282,7 +282,7 @@ def _backward_task(
 
 
 @_inlined
-def _task(number: int, shares: int) -> tuple[int, int, tuple[int, int]]:
+def _task(number: int, shares: int) -> tuple[Any, Any, tuple[Any, Any]]:
     picture, share = divmod(np.int64(number), shares)
     return picture, share, (share * DIRECTIONS // shares, (share + 1) * DIRECTIONS // shares)
 
