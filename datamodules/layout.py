@@ -156,7 +156,8 @@ class Layout:
         return dict(by_stem)
 
     def _declared(self) -> Iterator[tuple[str, str | None]]:
-        file, seen = self.described.file, {}
+        file = self.described.file
+        seen: dict[tuple, str] = {}
         for split in ("train", "val", "test"):
             texts = self.described.splits.get(split, [])
             sources = [resolve(text, *self.bases) for text in texts]

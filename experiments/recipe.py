@@ -30,7 +30,8 @@ def _read(path: Path) -> Recipe:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(options, dict) or not options.keys() & {"base", "family"}:
         raise UserError(f"{path} is not a recipe. Begin it with a line such as 'base: hdta'.")
-    family, layers = options.pop("family", None), []
+    family = options.pop("family", None)
+    layers: list[dict[str, Any]] = []
     if "base" in options:
         _, family, layers = _read(_built_in(str(options.pop("base"))))
     return Recipe(path.stem, str(family), [*layers, options])

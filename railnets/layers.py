@@ -6,9 +6,9 @@ from torch.nn.functional import max_pool2d
 
 
 @torch.no_grad()
-def start_near_identity(depthwise: nn.Conv2d) -> None:
+def start_near_identity(depthwise: nn.Module) -> None:
     """Random depthwise filters in a row turn a picture into noise, which is slow to unlearn."""
-    depthwise.weight[..., 1, 1] += 1
+    depthwise.get_parameter("weight")[..., 1, 1] += 1
 
 
 class ConvNorm(nn.Sequential):

@@ -97,4 +97,4 @@ def merge_tiles(by_tile: dict[Tile, Detections], overview: Detections) -> Detect
     explained = share_inside(stitched.boxes, intact.boxes) > 0.7
     explained &= stitched.classes[:, None] == intact.classes
     explained &= stitched.scores[:, None] * _COMPARABLE_SCORE < intact.scores
-    return Detections.join([intact, stitched.take(~explained.any(1))]).without_repeats()
+    return Detections.join([intact, stitched.take(explained.sum(1) == 0)]).without_repeats()
