@@ -67,7 +67,7 @@ def inspect_files(inspect: Callable[[str], Any], paths: Sequence[str], purpose: 
     `purpose` must name everything else that the result depends on.
     """
     results = []
-    with open_store("files-1") as store, ThreadPoolExecutor(_THREADS) as pool:
+    with open_store("files-2") as store, ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, len(paths), _BATCH):
             batch = paths[start : start + _BATCH]
             known = {path: store.get(f"{purpose} {path}") for path in batch}

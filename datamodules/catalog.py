@@ -71,9 +71,10 @@ def _choose_regions(
     ):
         return dict(sorted(own.items(), key=lambda pair: pair[1]))
     # A set's own word for "everything else" is not the same thing in another set.
-    for one in sets:
-        one.relabel({}, [name for name in one.regions if is_background(name)])
-    regions = [name for name in regions if not is_background(name)]
+    zeros = [[n for n, v in one.mask_values.items() if v == 0 and is_background(n)] for one in sets]
+    for one, zero in zip(sets, zeros, strict=True):
+        one.relabel({}, zero)
+    regions = [name for name in regions if name != BACKGROUND and [name] not in zeros]
     return {name: value for value, name in enumerate([BACKGROUND, *regions])} if regions else {}
 
 
@@ -147,6 +148,8 @@ def _report_leaks(catalog: Catalog) -> None:
 def _report_gaps(catalog: Catalog) -> None:
     findings, source = catalog.findings, catalog.source
     present = {split: {n for s in catalog.split(split) for n in s.objects()} for split in SPLITS}
+    if catalog.split("test") and not present["test"]:
+        findings.warn(source, "nothing is labelled in the test split, so it cannot be scored.")
     for split in ("train", "val"):
         if not catalog.split(split):
             findings.error(

@@ -34,7 +34,6 @@ _KEYS = [
 # What a file that lists `sets:` passes down to each of them.
 _INHERITED = ("overhead", "unlabelled", "exclude", "group_by")
 _NOTHING = ("", "~", "null", "Null", "NULL", "None")
-_MAX_CLASSES = 10_000
 
 
 @dataclass
@@ -56,10 +55,15 @@ class Description:
     split_seed: int = 0
     sets: list["Description"] = field(default_factory=list)
 
+    @property
+    def bases(self) -> list[Path]:
+        """The folders that its paths may start from."""
+        return [self.root, *([self.file.parent] if self.file.is_file() else [])]
+
 
 def class_name(text: str) -> str:
     """One spelling for names that look the same; macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _text(value: Any, key: str) -> str:
@@ -96,6 +100,8 @@ def _choice(value: Any, key: str, choices: list[str]) -> str:
 
 
 def _names(value: Any) -> dict[int, str]:
+    if isinstance(value, str) and value.endswith((".txt", ".names")):
+        raise BadFile("'names' is a file's name. List the classes, as in 'names: [vehicle, rail]'.")
     if not isinstance(value, dict):
         return dict(enumerate(_classes(value, "names")))
     numbers = [whole_number(key, "a class's number in 'names'") for key in value]
@@ -133,7 +139,10 @@ def _load(file: Path) -> dict[str, Any]:
         raise BadFile("is not UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(content, dict):
         raise BadFile("does not describe a data set. Write lines such as 'train: train/images'.")
-    return content
+    # CVAT writes `Train:` and `Validation:`.
+    return {
+        key.lower() if key.lower() in SPLIT_NAMES else key: value for key, value in content.items()
+    }
 
 
 def _find_yaml(folder: Path) -> Path | None:
@@ -144,6 +153,9 @@ def _find_yaml(folder: Path) -> Path | None:
     files = [f for f in files if not is_litter(f.name) and pattern.search(read_bytes(f))]
     if len(files) > 1:
         raise BadFile(f"holds {' and '.join(file.name for file in files)}. Give the one to use.")
+    inside = [entry for entry in folder.iterdir() if not is_litter(entry.name)]
+    if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
+        return _find_yaml(inside[0])  # as an archive unpacks
     return files[0] if files else None
 
 
@@ -158,8 +170,8 @@ def _parse(file: Path, folder: Path, content: dict[str, Any]) -> Description:
     given = {key: value for key, value in content.items() if value not in _NOTHING}
     described = Description(file, folder)
     if "path" in given:
-        root = folder / Path(_text(given["path"], "path").replace("\\", "/")).expanduser()
-        described.root = Path(os.path.abspath(root)) if root.is_dir() else folder
+        root = folder / os.path.expanduser(_text(given["path"], "path").replace("\\", "/"))
+        described.root = Path(os.path.abspath(root)) if os.path.isdir(root) else folder
     for key, value in given.items():
         match key:
             case _ if key in SPLIT_NAMES and value:
@@ -184,17 +196,9 @@ def _parse(file: Path, folder: Path, content: dict[str, Any]) -> Description:
                 described.exclude = _texts(value, key)
             case "split_seed":
                 described.split_seed = whole_number(value, key)
-    if (
-        "nc" in given
-        and described.names
-        and (count := whole_number(given["nc"], "nc")) != len(described.names)
-    ):
-        raise BadFile(
-            f"'nc' is {count}, but 'names' has {len(described.names)}. Correct one, or remove 'nc'."
-        )
-    if "nc" in given and not described.names:
-        count = min(whole_number(given["nc"], "nc"), _MAX_CLASSES)
-        described.names = {index: str(index) for index in range(count)}
+    count = len(described.names)
+    if count and "nc" in given and whole_number(given["nc"], "nc") != count:
+        raise BadFile(f"'nc' is {given['nc']}, but 'names' has {count}. Correct one of them.")
     return described
 
 
@@ -233,7 +237,7 @@ def describe(path: Path) -> Description:
             options = dict(entry) if isinstance(entry, dict) else {"path": entry}
             where = _text(options.pop("path", "."), "sets").replace("\\", "/")
             try:
-                member = existing(described.root / Path(where).expanduser())
+                member = existing(described.root / os.path.expanduser(where))
             except UserError as error:
                 raise BadFile(str(error)) from error
             member_file, member_folder, member_content = _locate(member)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datamodules.inspection import THUMBNAIL_SIDE
-from datamodules.layout import stem
+from datamodules.paths import stem
 from datamodules.sample import Sample
 
 _ROBOFLOW_COPY = re.compile(r"(.+?)(?:_(?:jpe?g|png|bmp|tiff?|webp))?\.rf\.\w+", re.IGNORECASE)

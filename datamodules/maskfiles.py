@@ -28,6 +28,13 @@ def read_values(path: str, by_colour: bool) -> tuple[np.ndarray, bool]:
     return (packed & 0xFFFFFF) * (rgba[..., 3] > 0), True
 
 
+def read_palette(path: str) -> list[int]:
+    """The colour of each index as 0xRRGGBB, or nothing where the mask has no palette."""
+    with open_picture(path) as image:
+        flat = (image.mode == "P" and image.getpalette()) or []
+    return [int.from_bytes(flat[start : start + 3]) for start in range(0, len(flat), 3)]
+
+
 def _channels(values: np.ndarray) -> np.ndarray:
     return (values.astype(np.int32)[..., None] >> np.array([16, 8, 0], np.int32)) & 255
 

@@ -56,21 +56,31 @@ def require_classes(described: Description, classes: list[str], findings: Findin
                 findings.error(described.file, f"in '{key}': {unknown('class', name, classes)}")
 
 
+def _read_shapes(layout: Layout, samples: list[Sample]) -> Labels | None:
+    """Where a set holds two formats, the one that labels more pictures."""
+    if files := coco.find_files(layout):
+        if coco.coverage(files) >= sidecars.coverage(layout, samples):
+            return coco.read(layout, samples, files)
+        layout.findings.warn(
+            min(files), "is not read: more pictures have label files of their own."
+        )
+    return sidecars.read(layout, samples)
+
+
 def _read_labels(layout: Layout) -> tuple[list[Sample], list[Labels]]:
     if tracked := mot.read(layout):
         return tracked[0], [tracked[1]]
     if not (pictures := layout.pictures()):
         raise BadFile("holds no pictures. Give the folder of a labelled set, or its data.yaml.")
-    samples = make_samples(pictures, layout.findings)
-    shapes = coco.read(layout, samples) or sidecars.read(layout, samples)
+    samples = make_samples([entry[:2] for entry in pictures], layout.findings)
+    shapes = _read_shapes(layout, samples)
     found = list(filter(None, [shapes, masks.read(layout, samples, has_boxes=bool(shapes))]))
     found = found or list(filter(None, [folders.read(layout, samples)]))
-    if samples and not found:
+    if not found and not layout.findings.errors:
         raise BadFile(
-            f"no labels were found for {len(samples)} pictures such as {samples[0].path}. "
-            "They were "
-            "sought beside the pictures and in labels/, annotations/ and masks/. "
-            "docs/data.md shows the layouts."
+            f"no labels were found for {len(samples)} pictures such as {samples[0].path}. YOLO, "
+            "COCO, VOC, LabelMe and MOT files and masks were sought beside the pictures, and in "
+            "labels/, annotations/ and masks/. Export the set in one of those formats."
         )
     return samples, found
 
@@ -104,7 +114,7 @@ def _settle_unlabelled(layout: Layout, samples: list[Sample], labels: Labels) ->
 def _group(layout: Layout, samples: list[Sample], rule: str) -> None:
     try:
         pattern = re.compile("(.*/|)" if rule == "folder" else rule)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise BadFile(f"'group_by' is not 'folder' or a regular expression: {error}.") from error
     for sample in samples:
         if not (match := pattern.search(layout.relative(sample.name))):

@@ -1,6 +1,7 @@
 """Mistakes that the user can fix."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def require_range(low: float, high: float | None, **values: float | None) -> Non
 
 def existing(path: str | Path) -> Path:
     """Return the path, or refuse it and suggest the nearest one that exists."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     if path.exists():
         return path
     guess = Path()

@@ -6,8 +6,9 @@ from collections import defaultdict
 from typing import Any
 
 from datamodules.description import class_name
-from datamodules.layout import LABEL_FOLDERS, Layout, shared_length, split_of, stem
+from datamodules.layout import LABEL_FOLDERS, Layout
 from datamodules.outlines import run_length_bounds, run_lengths
+from datamodules.paths import PathIndex, splits_among, stem
 from datamodules.problems import BadFile
 from datamodules.readers.labels import Labels
 from datamodules.readers.shapes import bounds, boxed, polygon, require_few, require_size
@@ -15,24 +16,24 @@ from datamodules.sample import Outline, PictureFacts, Sample, Shape
 from datamodules.textfiles import number, read_json, records
 from railnets.runtime.pictures import is_picture
 
-_LIKELY_NAME = re.compile("coco|annot|instances|label|train|val|test|result", re.IGNORECASE)
-
 
 def _candidates(layout: Layout) -> list[str]:
     """JSON files among the pictures or beside them that belong to no single picture."""
-    pictures = [path for path, _ in layout.files if is_picture(path)]
+    pictures = [entry.path for entry in layout.files if is_picture(entry.path)]
     folders = {str(layout.root)}
     for folder in set(map(os.path.dirname, pictures)):
         folders |= {folder, *layout.places(folder, LABEL_FOLDERS)}
         if folder.startswith(f"{layout.root}{os.sep}"):
             folders.add(os.path.dirname(folder))
+    # As in `annotations/train/instances.json`.
+    folders |= {os.path.dirname(e.path) for e in layout.files if e.path.lower().endswith(".json")}
     stems = {class_name(stem(path)) for path in pictures}
     return sorted(
         path
         for folder in folders
         for key, paths in layout.listing(folder).items()
         for path in paths
-        if key and key not in stems and path.lower().endswith(".json") and not layout.excluded(path)
+        if key not in stems and path.lower().endswith(".json") and not layout.excluded(path)
     )
 
 
@@ -47,30 +48,6 @@ def _by_id(entries: list[dict[str, Any]], what: str) -> dict[str, dict[str, Any]
         if indexed.setdefault(_identity(entry.get("id")), entry) != entry:
             raise BadFile(f"two {what} have the id {entry.get('id')}. Give each its own.")
     return indexed
-
-
-def _named_split(path: str) -> str | None:
-    return next(filter(None, map(split_of, re.findall("[a-z]+", stem(path).lower()))), None)
-
-
-def _closest(file_name: str, json_path: str, options: list[Sample]) -> Sample:
-    """Of the pictures with this name, the one that the JSON file means."""
-    split, written = _named_split(json_path), file_name.split("/")[::-1]
-
-    def fit(sample: Sample) -> tuple[bool, int, int]:
-        parts = sample.path.split(os.sep)
-        return (
-            sample.split == split,
-            shared_length(written, parts[::-1]),
-            shared_length(json_path.split(os.sep), parts),
-        )
-
-    ranked = sorted(options, key=lambda sample: fit(sample)[::-1], reverse=True)
-    if len(ranked) > 1 and fit(ranked[0]) == fit(ranked[1]):
-        raise BadFile(
-            f"could be {ranked[0].path} or {ranked[1].path}. Add its folder to 'file_name'."
-        )
-    return ranked[0]
 
 
 def _outline(segmentation: Any, facts: PictureFacts) -> Outline | None:
@@ -89,11 +66,13 @@ def _shape(entry: dict[str, Any], names: dict[str, str], facts: PictureFacts) ->
     if (name := names.get(_identity(entry.get("category_id")))) is None:
         raise BadFile(f"category {entry.get('category_id')} is not in 'categories'. Add it there.")
     outline, given = _outline(entry.get("segmentation"), facts), entry.get("bbox")
-    if isinstance(given, list) and len(given) == 4:
+    if isinstance(entry.get("attributes"), dict) and entry["attributes"].get("rotation"):
+        raise BadFile("is a rotated box. Export it as a polygon.")
+    if outline and given in (None, [], [0, 0, 0, 0]):
+        box = bounds(outline) if isinstance(outline, list) else run_length_bounds(outline)
+    elif isinstance(given, list) and len(given) == 4:
         x, y, width, height = (number(value, "a value of 'bbox'") for value in given)
         box = (x, y, x + width, y + height)
-    elif outline and not given:
-        box = bounds(outline) if isinstance(outline, list) else run_length_bounds(outline)
     else:
         raise BadFile("needs a 'bbox' of [x, y, width, height] or a 'segmentation'.")
     crowd = _identity(entry.get("iscrowd")).lower() in ("1", "true")
@@ -103,86 +82,115 @@ def _shape(entry: dict[str, Any], names: dict[str, str], facts: PictureFacts) ->
 class _Reader:
     def __init__(self, layout: Layout, samples: list[Sample]) -> None:
         self.layout, self.findings = layout, layout.findings
-        self.by_name = defaultdict(list)
+        # Excluded and damaged pictures too, so that their labels do not go to a namesake.
+        self.index = PathIndex({entry.path for entry in layout.all_files if is_picture(entry.path)})
+        self.samples = defaultdict(list)
         for sample in samples:
-            self.by_name[class_name(os.path.basename(sample.path))].append(sample)
-        self.on_disk = {class_name(os.path.basename(path)) for path, _ in layout.files}
+            self.samples[sample.path].append(sample)
+        self.split_by_folder = any(sample.split == "val" for sample in samples)
         self.classes: dict[str, None] = {}
         self.parents: set[str] = set()
-        self.covered: set[Sample] = set()
+        self.covered: dict[Sample, tuple[str, str | None]] = {}  # by which file, of which split
 
-    def read(self, path: str, content: dict[str, Any]) -> None:
-        categories = _by_id(records(content.get("categories"), "categories"), "categories")
-        names = {
-            key: class_name(str(entry.get("name") or key)) for key, entry in categories.items()
-        }
-        self.classes |= dict.fromkeys(names.values())
-        self.parents |= {
-            class_name(str(c.get("supercategory")))
-            for c in categories.values()
-            if c.get("supercategory") != c.get("name")
-        }
+    def read(self, path: str, content: dict[str, Any], split: str | None) -> None:
+        names = self._categories(content)
         images = _by_id(records(content["images"], "images"), "images")
         annotations = defaultdict(list)
-        for entry in records(content.get("annotations"), "annotations"):
+        for entry in records(content["annotations"], "annotations"):
             if (key := _identity(entry.get("image_id"))) not in images:
-                self.findings.error(
-                    path,
-                    f"annotation {entry.get('id')}: image {key} is not in 'images'. "
-                    "Add or remove it.",
-                )
+                message = f"annotation {entry.get('id')}: image {key} is not in 'images'. Add it."
+                self.findings.error(path, message)
             annotations[key].append(entry)
 
         for key, image in images.items():
-            file_name = str(image.get("file_name")).strip().replace("\\", "/")
-            with self.findings.reading(path, item=f"image '{file_name}'"):
-                if not (sample := self._picture(file_name, path)):
-                    continue
-                self.covered.add(sample)
-                require_size(image.get("width"), image.get("height"), sample.facts)
-                require_few(len(annotations[key]))
-                for entry in annotations[key]:
-                    with self.findings.reading(
-                        path, item=f"annotation {entry.get('id')} of '{file_name}'"
-                    ):
-                        sample.shapes.append(_shape(entry, names, sample.facts))
+            name = str(image.get("file_name")).strip()
+            with self.findings.reading(path, item=f"image '{name}'"):
+                for sample in self._pictures(name, path, split):
+                    self._claim(sample, name, path, split)
+                    require_size(image.get("width"), image.get("height"), sample.facts)
+                    require_few(len(annotations[key]))
+                    for entry in annotations[key]:
+                        with self.findings.reading(
+                            path, item=f"annotation {entry.get('id')} of '{name}'"
+                        ):
+                            sample.shapes.append(_shape(entry, names, sample.facts))
 
-    def _picture(self, file_name: str, path: str) -> Sample | None:
-        name, split = class_name(file_name.rpartition("/")[2]), _named_split(path)
-        if not (options := self.by_name.get(name)):
-            declared = self.layout.described.splits
-            left_out = self.layout.excluded(file_name) or (
-                declared and split and split not in declared
+    def _categories(self, content: dict[str, Any]) -> dict[str, str]:
+        names = {}
+        for key, entry in _by_id(
+            records(content["categories"], "categories"), "categories"
+        ).items():
+            if entry.get("name") is None or not (name := class_name(str(entry["name"]))):
+                raise BadFile(f"category {key} has no name. Give it one.")
+            names[key], self.classes[name] = name, None
+            self.parents |= {class_name(str(entry.get("supercategory")))} - {name}
+        return names
+
+    def _pictures(self, name: str, path: str, split: str | None) -> list[Sample]:
+        options = self.index.find(name, os.path.dirname(path))
+        if len(options) > 1:
+            options = [
+                o for o in options if any(s.split == split for s in self.samples[o])
+            ] or options
+        if len(options) > 1:
+            raise BadFile(
+                f"could be {' or '.join(sorted(options)[:2])}. Add its folder to 'file_name'."
             )
-            if name in self.on_disk or left_out:  # damaged ones are reported already
-                return None
+        declared = self.layout.described.splits
+        if not (
+            options or self.layout.excluded(name) or (declared and split not in (None, *declared))
+        ):
             raise BadFile(f"is not in {self.layout.root}. Add it, or list it under 'exclude:'.")
-        sample = _closest(file_name, path, options)
-        if sample in self.covered and split and sample.split not in (None, split):
-            self.findings.warn(
-                path, f"leakage: '{file_name}' is in {sample.split} too, and is used only there."
-            )
-        sample.split = sample.split or split
-        return sample
+        return self.samples[options[0]] if options else []
+
+    def _claim(self, sample: Sample, name: str, path: str, split: str | None) -> None:
+        earlier, side = self.covered.get(sample, (None, None))
+        if earlier == path:
+            raise BadFile(f"is the second entry for {sample.path}. Add the picture that it means.")
+        if side and split and side != split:
+            self.findings.warn(path, f"leakage: '{name}' is in {side} too, and is used only there.")
+        elif earlier:
+            self.findings.warn(path, f"'{name}' is labelled in {earlier} too. Both count.")
+        if split and not side and not self.split_by_folder:
+            sample.split = split
+        self.covered[sample] = path, side or split
 
 
-def read(layout: Layout, samples: list[Sample]) -> Labels | None:
-    reader, paths = _Reader(layout, samples), []
+def find_files(layout: Layout) -> dict[str, dict[str, Any]]:
+    """The set's COCO files, with their content."""
+    found = {}
     for path in _candidates(layout):
         with layout.findings.reading(path):
             try:
                 content = read_json(path)
-            except BadFile:
-                if not _LIKELY_NAME.search(os.path.basename(path)):
-                    continue
-                paths.append(path)
-                raise
-            if isinstance(content, dict) and {"images", "categories"} <= content.keys():
-                paths.append(path)
-                reader.read(path, content)
-    if not paths:
-        return None
+            except BadFile as error:
+                with open(path, "rb") as file:
+                    if re.search(rb'"(images|annotations|categories)"', file.read(2**20)):
+                        raise
+                layout.findings.warn(path, str(error), error.line)  # it may be no label file at all
+                continue
+            if (
+                isinstance(content, dict)
+                and {"images", "categories", "annotations"} <= content.keys()
+            ):
+                found[path] = content
+    return found
+
+
+def coverage(files: dict[str, dict[str, Any]]) -> int:
+    return sum(len(c["images"]) for c in files.values() if isinstance(c["images"], list))
+
+
+def read(layout: Layout, samples: list[Sample], files: dict[str, dict[str, Any]]) -> Labels:
+    reader, splits = _Reader(layout, samples), splits_among(map(stem, files))
+    if splits:  # a file of everything often lies beside those of its parts
+        for path in [path for path in files if stem(path) not in splits]:
+            layout.findings.warn(path, "is not read: the files that name a split are.")
+            del files[path]
+    for path, content in files.items():
+        with layout.findings.reading(path):
+            reader.read(path, content, splits.get(stem(path)))
     used = {shape.name for sample in reader.covered for shape in sample.shapes}
     # Roboflow adds a parent of all classes, which labels nothing.
     classes = [name for name in reader.classes if name in used or name not in reader.parents]
-    return Labels(classes, reader.covered, f"an entry under 'images' in {', '.join(paths[:3])}")
+    return Labels(classes, set(reader.covered), f"an entry under 'images' in {', '.join(files)}")

@@ -3,21 +3,21 @@
 import os
 
 from datamodules.description import class_name
-from datamodules.layout import PICTURE_FOLDERS, Layout, shared_length, split_of
+from datamodules.layout import PICTURE_WORD, Layout
+from datamodules.paths import shared_length
 from datamodules.readers.labels import Labels
 from datamodules.sample import Sample
 
 
 def read(layout: Layout, samples: list[Sample]) -> Labels | None:
-    found = {}
+    homes, found = {entry.path: entry.home for entry in layout.files}, {}
     for sample in samples:
-        folders = os.path.dirname(layout.relative(sample.path)).split("/")
-        below = [index for index, name in enumerate(folders) if split_of(name)]
-        folders = folders[below[0] + 1 :] if below and below[0] + 1 < len(folders) else folders
-        names = [name for name in folders if name and not split_of(name)]
-        if names := [name for name in names if name.lower() not in PICTURE_FOLDERS]:
+        home = homes[sample.path]
+        names = sample.path.removeprefix(home + os.sep).split(os.sep)[:-1]
+        # An archive often unpacks into a second folder of the same name.
+        names = names[1:] if names[1:] and names[0] == os.path.basename(home) else names
+        if names := [name for name in names if not PICTURE_WORD.fullmatch(name.lower())]:
             found[sample] = names
-    # An archive often unpacks into one folder round all the classes.
     shared = shared_length(*found.values())
     labels = {
         sample: class_name(names[shared]) for sample, names in found.items() if names[shared:]
@@ -26,4 +26,7 @@ def read(layout: Layout, samples: list[Sample]) -> Labels | None:
         return None
     for sample, label in labels.items():
         sample.label = label
+    layout.findings.notes.append(f"{layout.root} is read as a folder per class.")
+    if unread := [e.path for e in layout.files if e.path.endswith((".csv", ".xml", ".json"))]:
+        layout.findings.warn(unread[0], "is not read: the folders' names are the labels.")
     return Labels(classes, set(labels), "a place in a class's folder")

@@ -78,7 +78,7 @@ def index_legend(
                 f"the masks hold {show_values(found, False)}, so 0 could be '{names[0]}' or the "
                 f"background. Give 'names' their numbers, as in '1: {names[0]}'."
             )
-        return Legend({IGNORE: None, **classes}, legend.own_numbers)
+        return Legend(dict.fromkeys(found & {IGNORE}) | classes, legend.own_numbers)
     raise BadFile(
         f"the masks hold the values {show_values(found, False)}, which do not match the classes "
         f"({', '.join(names.values()) or 'none are named'}). Give each class its value under "

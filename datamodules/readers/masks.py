@@ -10,12 +10,13 @@ import numpy as np
 
 from datamodules.cache import inspect_files
 from datamodules.description import class_name
-from datamodules.layout import LABEL_FOLDERS, MASK_ENDING, MASK_FOLDERS, Layout
-from datamodules.maskfiles import decode, is_lossy, read_values
+from datamodules.layout import MASK_ENDING, Layout
+from datamodules.maskfiles import decode, is_lossy, read_palette, read_values
 from datamodules.outlines import thickness
 from datamodules.problems import BadFile
-from datamodules.readers.labels import Labels
+from datamodules.readers.labels import Labels, refuse_shared
 from datamodules.readers.legend import (
+    BACKGROUND,
     Legend,
     colour_legend,
     index_legend,
@@ -25,6 +26,7 @@ from datamodules.readers.legend import (
 from datamodules.readers.shapes import boxed, require_few
 from datamodules.sample import MaskFile, Sample
 from datamodules.textfiles import read_lines, whole_number
+from railnets.hdta.scene import IGNORE
 from railnets.runtime.pictures import SUFFIXES, UnreadablePicture
 from railnets.runtime.tiling import MAX_OBJECTS
 
@@ -33,15 +35,8 @@ _JPEG_SHARE = 0.01  # of a JPEG mask; rarer values are compression noise
 
 
 def _find(layout: Layout, sample: Sample) -> str | None:
-    folder, given = os.path.dirname(sample.path), layout.described.masks_dir
-    if layout.masks_dir:
-        parts = layout.relative(folder).split("/")
-        tails = [parts[start:] for start in range(len(parts) + 1)]
-        tails[-1:-1] = [[sample.split]] if sample.split else []
-        places = [str(layout.masks_dir.joinpath(*tail)) for tail in tails]
-        places = [place for place in places if place != folder and os.path.isdir(place)]
-    else:
-        places = layout.places(folder, (given,) if given else (*MASK_FOLDERS, *LABEL_FOLDERS))
+    folder = os.path.dirname(sample.path)
+    places = layout.mask_places(folder)
     return layout.companion(sample.path, SUFFIXES, places) or layout.companion(
         sample.path, SUFFIXES, [*places, folder], MASK_ENDING
     )
@@ -57,7 +52,13 @@ def _survey(path: str, by_colour: bool) -> dict[str, Any] | str:
     counts = np.bincount(values.ravel())
     found = np.flatnonzero(counts > (is_lossy(path) * _JPEG_SHARE * values.size))
     commonest = found[np.argsort(-counts[found])[:_MOST_VALUES]]
-    return {"shape": values.shape, "by_colour": by_colour, "values": commonest.tolist()}
+    inks = [] if by_colour else [ink for ink in enumerate(read_palette(path)) if ink[0] in found]
+    return {
+        "shape": values.shape,
+        "by_colour": by_colour,
+        "values": commonest.tolist(),
+        "inks": inks,
+    }
 
 
 def _measure(
@@ -106,8 +107,19 @@ def _legend(
             values = [next((v for v in levels if abs(v - value) < 16), value) for value in values]
         found.update(values)
     if not by_colour:
+        inks = {tuple(ink) for survey in surveys.values() for ink in survey["inks"]}
+        if len(inks) > len({index for index, _ in inks}):
+            raise BadFile("the masks' palettes differ. Name their colours under 'colors:'.")
         listed = _csv_names(layout, list(surveys))
         names, numbered = listed or described.names, bool(listed) or described.numbered
+        if has_boxes and not (names or described.regions):
+            raise BadFile("has label files and masks. Say what the masks hold, under 'regions:'.")
+        kinds = {frozenset(survey["values"]) - {0} for survey in surveys.values()} - {frozenset()}
+        if kinds == {frozenset([1]), frozenset([IGNORE])} and IGNORE not in names:
+            raise BadFile(
+                "some masks hold 1 and the others 255. If both mean one class, say so: "
+                "'names: {1: track, 255: track}'."
+            )
         return index_legend(described, names, numbered, found, has_boxes), False
     legend = colour_legend(described, found)
     if others := found - {0, *legend.classes}:
@@ -128,6 +140,7 @@ def read(layout: Layout, samples: list[Sample], has_boxes: bool) -> Labels | Non
                 f"'{described.masks_dir}' holds no mask with a picture's stem. Correct 'masks_dir'."
             )
         return None
+    refuse_shared(files, findings)
     paths, by_colour, surveys = sorted(set(files.values())), bool(described.colors), {}
     results = inspect_files(partial(_survey, by_colour=by_colour), paths, f"mask {by_colour}")
     for path, result in zip(paths, results, strict=True):
@@ -140,14 +153,17 @@ def read(layout: Layout, samples: list[Sample], has_boxes: bool) -> Labels | Non
     order = [*described.names.values(), *filter(None, legend.classes.values())]
     classes = [name for name in dict.fromkeys(order) if name in legend.classes.values()]
     if not legend.own_numbers:
-        classes = [name for name in classes if not is_background(name)]
+        classes = [
+            name for name in classes if not (name == legend.classes.get(0) and is_background(name))
+        ]
     zero = legend.classes.get(0) if legend.own_numbers else None
     regions = [n for n in classes if described.regions is None or n in (*described.regions, zero)]
     boxed_classes = [name for name in classes if name not in regions]
-    if not by_colour:
-        meanings = {0: "background"} | {v: n for v, n in legend.classes.items() if n}
-        listed = ", ".join(f"{value} is {name}" for value, name in sorted(meanings.items()))
-        findings.notes.append(f"In the masks of {layout.root}, {listed}.")
+    meanings = {0: BACKGROUND} | {
+        value: name or "ignored" for value, name in legend.classes.items()
+    }
+    listed = (f"{show_values({v}, by_colour)} is {name}" for v, name in sorted(meanings.items()))
+    findings.notes.append(f"In the masks of {layout.root}, {', '.join(listed)}.")
 
     measure = partial(_measure, by_colour=by_colour, legend=legend, boxed_classes=boxed_classes)
     purpose = f"classes {by_colour} {legend} {boxed_classes}"

@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
 
 from datamodules.cache import cache_folder, file_version
 from datamodules.inspection import make_samples
-from datamodules.layout import Layout, stem
+from datamodules.layout import Layout
+from datamodules.paths import stem
 from datamodules.problems import BadFile
 from datamodules.readers.labels import Labels
 from datamodules.readers.shapes import boxed, is_outside, require_few
@@ -68,10 +68,12 @@ def _extract(video: str) -> dict[int, str]:
     return dict(enumerate(sorted(map(str, folder.glob("frame-*.jpg"))), start=1))
 
 
-def _frames(path: str, split: str | None, layout: Layout) -> dict[int, Sample]:
-    folder = Path(path).parent
-    folder = folder.parent if folder.name == "gt" and folder != layout.root else folder
-    nearby = [file for file, _ in layout.files if file.startswith(f"{folder}{os.sep}")]
+def _sequence_folder(path: str) -> str:
+    folder = os.path.dirname(path)
+    return os.path.dirname(folder) if os.path.basename(folder) in ("gt", "img1") else folder
+
+
+def _frames(path: str, split: str | None, nearby: list[str], layout: Layout) -> dict[int, Sample]:
     videos = list(filter(is_video, nearby))
     numbered = {
         int(digits[0]): file
@@ -95,16 +97,23 @@ def _frames(path: str, split: str | None, layout: Layout) -> dict[int, Sample]:
 
 
 def read(layout: Layout) -> tuple[list[Sample], Labels] | None:
-    files = [(path, split) for path, split in layout.files if os.path.basename(path) == "gt.txt"]
+    files = [entry for entry in layout.files if os.path.basename(entry.path) == "gt.txt"]
     if not files:
         return None
-    names = find_names(layout, [path for path, _ in files]) or {0: "person"}
+    sequences = defaultdict(list)
+    for entry in layout.files:
+        if is_picture(entry.path) or is_video(entry.path):
+            sequences[_sequence_folder(entry.path)].append(entry.path)
+    for folder in sorted(sequences.keys() - {_sequence_folder(entry.path) for entry in files}):
+        layout.findings.warn(folder, "has no gt.txt, so its frames are left out.")
+    names = find_names(layout, {entry.path for entry in files}) or {0: "person"}
     first = 0 if layout.described.numbered and 0 not in names else 1  # MOT's classes start at 1
     samples: list[Sample] = []
     covered = set()
-    for path, split in files:
+    for path, split, _ in files:
         with layout.findings.reading(path):
-            frames, rows = _frames(path, split, layout), _rows(path, layout)
+            frames = _frames(path, split, sequences[_sequence_folder(path)], layout)
+            rows = _rows(path, layout)
             samples += frames.values()
             if missing := rows.keys() - frames.keys():
                 message = (

@@ -1,11 +1,11 @@
 """Formats with a label file per picture, matched by stem."""
 
 import os
-from collections import Counter
 
-from datamodules.layout import LABEL_FOLDERS, Layout, split_of, stem
+from datamodules.layout import LABEL_FOLDERS, Layout
+from datamodules.paths import split_of, stem
 from datamodules.readers import labelme, voc, yolo
-from datamodules.readers.labels import Labels
+from datamodules.readers.labels import Labels, refuse_shared
 from datamodules.sample import Sample
 from railnets.runtime.pictures import is_picture
 
@@ -16,8 +16,8 @@ def places_for(layout: Layout, folder: str) -> list[str]:
     return [*layout.places(folder, LABEL_FOLDERS), folder]
 
 
-def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]]:
-    """The kind of file that labels the most pictures, and each picture's."""
+def _find(layout: Layout, samples: list[Sample]) -> dict[str, dict[Sample, str]]:
+    """For each kind of file, the pictures that have one."""
     folders = {os.path.dirname(sample.path) for sample in samples}
     places = {folder: places_for(layout, folder) for folder in folders}
     present = {
@@ -26,7 +26,7 @@ def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]
         for paths in layout.listing(place).values()
         for path in paths
     }
-    found = {
+    return {
         suffix: {
             sample: path
             for sample in samples
@@ -40,6 +40,10 @@ def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]
         else {}
         for suffix in _READERS
     }
+
+
+def _choose(layout: Layout, found: dict[str, dict[Sample, str]]) -> tuple[str, dict[Sample, str]]:
+    """The kind of file that labels the most pictures."""
     best = max(found, key=lambda suffix: len(found[suffix]))
     for suffix, others in found.items():
         if others and suffix != best:
@@ -59,12 +63,7 @@ def _find(layout: Layout, samples: list[Sample]) -> tuple[str, dict[Sample, str]
 
 
 def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> None:
-    used = Counter(path for path, _ in {(path, sample.path) for sample, path in files.items()})
-    for path, count in used.items():
-        if count > 1:
-            layout.findings.error(
-                path, f"fits {count} pictures with the same stem. Rename or remove all but one."
-            )
+    used = set(files.values())
     pictured = {
         stem(path)
         for folder in {os.path.dirname(sample.path) for sample in files}
@@ -75,7 +74,11 @@ def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> Non
     for folder in sorted({os.path.dirname(path) for path in used}):
         for path in (path for paths in layout.listing(folder).values() for path in paths):
             name = os.path.basename(path)
-            other = name in yolo.NAME_FILES or name.startswith("README") or split_of(stem(name))
+            other = (
+                name in yolo.NAME_FILES
+                or name.startswith(("README", "autosplit"))
+                or split_of(stem(name))
+            )
             if name.lower().endswith(suffix) and not (
                 other or path in used or stem(name) in pictured
             ):
@@ -84,12 +87,17 @@ def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> Non
                 )
 
 
+def coverage(layout: Layout, samples: list[Sample]) -> int:
+    return max(map(len, _find(layout, samples).values()))
+
+
 def read(layout: Layout, samples: list[Sample]) -> Labels | None:
-    suffix, files = _find(layout, samples)
+    suffix, files = _choose(layout, _find(layout, samples))
     if not files:
         return None
+    refuse_shared(files, layout.findings)
     _report_strays(layout, suffix, files)
-    names = yolo.find_names(layout, list(files.values())) if suffix == ".txt" else {}
+    names = yolo.find_names(layout, set(files.values())) if suffix == ".txt" else {}
     for sample, path in files.items():
         with layout.findings.reading(path):
             sample.shapes = _READERS[suffix](path, sample.facts, names, layout)

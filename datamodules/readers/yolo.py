@@ -15,7 +15,7 @@ NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "l
 _FURTHEST = 1.5  # beyond this, a coordinate is in pixels and not just over the edge
 
 
-def find_names(layout: Layout, label_files: list[str]) -> dict[int, str]:
+def find_names(layout: Layout, label_files: set[str]) -> dict[int, str]:
     """From the YAML, or else from a list of names beside the labels or above them."""
     if layout.described.names:
         return layout.described.names
