@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import warnings
 from argparse import ArgumentError
@@ -9,13 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import rich
 import torch
 import yaml
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 import datamodules
+from callbacks.progress import EpochBar
 from callbacks.wandb_logger import WandbOptions
 from experiments.recipe import Recipe
 from railnets import registry
@@ -49,7 +53,7 @@ class RecipeCLI(LightningCLI):
         warnings.filterwarnings(
             "ignore", module="lightning.pytorch.cli"
         )  # jsonargparse's deprecations
-        layers = [*recipe.layers, {"data": {"path": str(data.absolute())}}]
+        layers = [*recipe.layers, {"data": {"path": os.path.abspath(data)}}]
         try:
             super().__init__(
                 registry.find(recipe.family, "module"),
@@ -80,7 +84,7 @@ class RecipeCLI(LightningCLI):
                 by_ending = {
                     name.rpartition(".")[2].lstrip("-"): name
                     for name in known
-                    if not name.endswith(("+", ".help"))
+                    if not name.endswith(("+", ".help")) and ".min_" not in name
                 }
                 guess = nearest(option.rpartition(".")[2].lstrip("-"), by_ending)
                 hint = (
@@ -97,11 +101,16 @@ class RecipeCLI(LightningCLI):
         on_gpu = given.accelerator != "cpu" and torch.cuda.is_available()
         on_mac = given.accelerator != "cpu" and torch.backends.mps.is_available()
         bfloat16 = not on_mac and has_native_bfloat16("cuda" if on_gpu else "cpu")
+        callbacks = [*callbacks, *_listed(given.callbacks)]
+        # In a log file, the line for each epoch says enough.
+        bar = given.enable_progress_bar is not False and rich.get_console().is_terminal
+        own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         try:
             trainer = super().instantiate_trainer(
                 precision=given.precision or ("bf16-mixed" if bfloat16 else "32-true"),
                 logger=logger if given.logger in (None, True) else given.logger,
-                callbacks=[*callbacks, *_listed(given.callbacks)],
+                callbacks=[*callbacks, EpochBar()] if bar and not own_bar else callbacks,
+                enable_progress_bar=bar or own_bar,
                 plugins=[checkpoint_io, *_listed(given.plugins)],
             )
         except (MisconfigurationException, ValueError) as error:

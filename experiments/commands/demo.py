@@ -15,12 +15,7 @@ log = logging.getLogger(__name__)
 
 _SCENES = "synthetic-scenes"
 _SIDE = 192
-_OPTIONS = [
-    f"--data.image_size={_SIDE}",
-    "--trainer.max_epochs=22",
-    "--data.mosaic=0.25",
-    "--data.zoom=1.2",
-]
+_OPTIONS = [f"--data.image_size={_SIDE}", "--trainer.max_epochs=8"]
 
 
 def run(arguments: Namespace) -> int:
