@@ -11,6 +11,8 @@ from datamodules.loading import source_bytes, source_scale
 from datamodules.sample import Sample
 from railnets.hdta.scene import SceneSpec
 
+_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET = 16, 256  # in an epoch
+
 
 class Draw(NamedTuple):
     """All that decides a training picture, so that it is the same in any worker."""
@@ -22,7 +24,7 @@ class Draw(NamedTuple):
 class DrawSampler(Sampler[Draw]):
     """Works through as many pictures as the cache holds, so each is decoded once an epoch.
 
-    A tiled picture is drawn once for each tile's worth of its area.
+    A tiled picture is drawn once for each tile's worth of its area, up to a limit.
     """
 
     def __init__(
@@ -38,7 +40,8 @@ class DrawSampler(Sampler[Draw]):
         self.mosaic, self.mosaic_epochs, self.epoch = mosaic, mosaic_epochs, 0
         self.sizes = [source_bytes(sample, spec) for sample in samples]
         areas = [s.facts.width * s.facts.height * source_scale(s, spec) ** 2 for s in samples]
-        self.repeats = (np.array(areas) / spec.image_size**2).round().clip(min=1).astype(int)
+        most = max(_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET // len(samples))
+        self.repeats = (np.array(areas) / spec.image_size**2).round().clip(1, most).astype(int)
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch

@@ -103,12 +103,32 @@ def _read_scenes(path: str | Path, trained: dict[str, str] | None = None) -> Cat
     return catalog
 
 
+def _require_scorable(catalog: Catalog, spec: SceneSpec) -> None:
+    known = [*spec.box_classes, *spec.region_classes]
+    strange = [name for name in catalog.classes if name not in known]
+    listed = f"The model knows {', '.join(known)}, but not {', '.join(strange)}"
+    if len(strange) == len(catalog.classes):
+        raise UserError(f"{listed}. Match the names with 'rename:' in the set's data.yaml.")
+    if strange:
+        log.warning(f"{listed}, which is not scored.")
+    shapes = [shape for sample in catalog.samples for shape in sample.shapes]
+    masked = {name for s in catalog.samples if s.mask for name in s.mask.thickness}
+    only_boxed = (
+        {s.name for s in shapes} - {s.name for s in shapes if s.outline} - {*catalog.regions}
+    )
+    if unfit := sorted((masked & {*spec.box_classes}) | (only_boxed & {*spec.region_classes})):
+        raise UserError(
+            f"'{unfit[0]}' is a region in one of the model and {catalog.source}, and a box in the "
+            "other. Correct 'regions:' in the set's data.yaml, or list the class under 'drop:'."
+        )
+
+
 class SceneDataModule(LightningDataModule):
     """Reads any set of boxes, outlines or masks.
 
     Args:
         path: A data set's folder or its data.yaml.
-        image_size: The side of the training pictures, a multiple of 32.
+        image_size: The side of the training pictures, rounded up to a multiple of 32.
         batch_size: Pictures in a training step.
         tiles: Train on crops and predict in tiles. By default, where objects would get too small.
         tile_scale: The scale of those crops; 1 is the pictures' own resolution.
@@ -141,9 +161,9 @@ class SceneDataModule(LightningDataModule):
         require_range(0, 1, mosaic=mosaic)
         require_range(0.01, 4, tile_scale=tile_scale)
         require_range(0, None, workers=workers)
-        if image_size % SIZE_MULTIPLE:
-            closest = round(image_size / SIZE_MULTIPLE) * SIZE_MULTIPLE
-            raise UserError(f"image_size must be a multiple of {SIZE_MULTIPLE}. Try {closest}.")
+        if missing := -image_size % SIZE_MULTIPLE:
+            image_size += missing
+            log.warning(f"image_size is rounded up to {image_size}, a multiple of {SIZE_MULTIPLE}.")
         self.path, self.image_size, self.batch_size = path, image_size, batch_size
         self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
         self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
@@ -154,13 +174,7 @@ class SceneDataModule(LightningDataModule):
     def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
         data = cls(path)
         data.catalog, data.spec = _read_scenes(path, card.sides), SceneSpec(**card.spec)
-        known = [*data.spec.box_classes, *data.spec.region_classes]
-        strange = [name for name in data.catalog.classes if name not in known]
-        listed = f"The model knows {', '.join(known)}, but not {', '.join(strange)}"
-        if len(strange) == len(data.catalog.classes):
-            raise UserError(f"{listed}. Match the names with 'rename:' in the YAML of {path}.")
-        if strange:
-            log.warning(f"{listed}, which is not scored.")
+        _require_scorable(data.catalog, data.spec)
         return data
 
     def setup(self, stage: str = "fit") -> None:

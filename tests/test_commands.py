@@ -119,6 +119,12 @@ def test_predict_keeps_to_the_thresholds_and_agrees_with_python(
     assert set(np.unique(result["mask"])) == {0, 1, 2}
 
 
+def test_a_region_is_not_scored_against_boxes(run_folder, railnets, tmp_path):
+    write(tmp_path, yolo_files(yaml=YAML.replace("cart, person", "track")))
+    status, _, err = railnets("test", run_folder / "best.ckpt", tmp_path)
+    assert status == 2 and "'track' is a region in one" in err
+
+
 def test_asking_for_recall(run_folder, scenes, railnets):
     table = railnets("test", run_folder / "best.ckpt", scenes, "--json", "--recall", 0.6).json[
         "boxes"
@@ -204,7 +210,7 @@ def test_a_run_is_never_overwritten(run_folder, scenes, railnets):
         ("fit hdta set --model.backbone s4", "Did you mean 's4m'?"),
         ("fit hdta set --trainer.max_epochs many", "--trainer.max_epochs"),
         ("fit hdta set --model.schedule cosin", "cosine"),
-        ("fit hdta set --data.image_size 100", "Try 96"),
+        ("fit hdta set --data.image_size 8", "from 32 to"),
         ("fit hdta set --data.batch_size 0", "at least 1"),
         ("fit hdta set --trainer.accelerator abacus", "abacus"),
         ("check set --jsno", "Did you mean '--json'?"),
