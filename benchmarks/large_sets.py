@@ -44,11 +44,10 @@ def run(data: Path, work: Path) -> list[dict]:
                 }
             )
             if folder == sets[-1]:
-                # Enough steps to fill the picture cache, and the whole validation split.
+                # Enough steps to fill the picture cache, and a validation.
                 options = (
-                    "--data.image_size=320",
                     "--trainer.max_epochs=1",
-                    "--trainer.limit_train_batches=450",
+                    "--trainer.limit_train_batches=120",
                 )
                 fitted = railnets(
                     "fit",

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 Example = tuple[np.ndarray, Truth]
 
-_CACHE_BYTES = 2**30
+_CACHE_BYTES = 2**29
 _WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
 _PLAIN_ENDING = 0.15  # of the epochs have no mosaics
 _FEW_PICTURES = 30
