@@ -71,7 +71,8 @@ def test_coco_labels_never_go_to_a_namesake(tmp_path):
 
 def test_a_cut_coco_file_is_named(tmp_path):
     files = {"a.jpg": None, "b.jpg": None, "one.json": coco("a.jpg"), "two.json": '{"images": [{'}
-    assert "two.json: line 1: is not valid JSON" in messages(write(tmp_path, files))
+    (refusal,) = messages(write(tmp_path, files)).splitlines()
+    assert "two.json: line 1: is not valid JSON" in refusal
 
 
 def test_what_is_left_out_is_said(tmp_path):

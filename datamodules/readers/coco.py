@@ -165,7 +165,7 @@ def find_files(layout: Layout) -> dict[str, dict[str, Any]]:
                 content = read_json(path)
             except BadFile as error:
                 with open(path, "rb") as file:
-                    if re.search(rb'"(images|annotations|categories)"', file.read(2**20)):
+                    if re.search(rb'"(images|annotations|categories)"|\A\Z', file.read(2**20)):
                         raise
                 layout.findings.warn(path, str(error), error.line)  # it may be no label file at all
                 continue
@@ -193,4 +193,10 @@ def read(layout: Layout, samples: list[Sample], files: dict[str, dict[str, Any]]
     used = {shape.name for sample in reader.covered for shape in sample.shapes}
     # Roboflow adds a parent of all classes, which labels nothing.
     classes = [name for name in reader.classes if name in used or name not in reader.parents]
-    return Labels(classes, set(reader.covered), f"an entry under 'images' in {', '.join(files)}")
+    # A file that failed may have covered the rest; they are no second problem.
+    failed = any(error.file.lower().endswith(".json") for error in layout.findings.errors)
+    return Labels(
+        classes,
+        set(samples if failed else reader.covered),
+        f"an entry under 'images' in {', '.join(files)}",
+    )
