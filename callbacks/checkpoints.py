@@ -10,6 +10,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from railnets.checkpoint import CARD_KEY
+from railnets.errors import UserError
 from railnets.files import replacing
 from railnets.scores import Scores
 
@@ -33,14 +34,20 @@ class BestAndLast(Checkpoint):
         self.folder, self.recipe = folder, recipe
         self.best_fitness, self.best_epoch, self.best_scores = -math.inf, 0, Scores()
 
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        """Have the run's last weights validated, wherever it ends."""
+        trainer.should_stop |= trainer.global_step == trainer.max_steps
+        if trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs:
+            trainer.check_val_every_n_epoch = trainer.check_val_every_n_epoch and 1
+
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         fitness = float(trainer.callback_metrics["val/fitness"])
         if not trainer.sanity_checking and fitness >= self.best_fitness:
-            self.best_fitness, self.best_scores = fitness, pl_module.scores
             self._save_best(trainer)
+            self.best_fitness, self.best_scores = fitness, pl_module.scores
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
+        self._save(trainer, LAST)
         if self.best_fitness == -math.inf:  # nothing has been validated yet
             self._save_best(trainer)
 
@@ -50,5 +57,15 @@ class BestAndLast(Checkpoint):
         checkpoint.setdefault(CARD_KEY, {})["recipe"] = self.recipe
 
     def _save_best(self, trainer: Trainer) -> None:
+        self._save(trainer, BEST)
         self.best_epoch = trainer.current_epoch + 1
-        trainer.save_checkpoint(self.folder / BEST, weights_only=False)
+
+    def _save(self, trainer: Trainer, name: str) -> None:
+        if not all(
+            value.isfinite().all() for value in trainer.lightning_module.state_dict().values()
+        ):
+            raise UserError(
+                f"Training diverged in epoch {trainer.current_epoch + 1}, which was not saved. "
+                "Lower --model.learning_rate."
+            )
+        trainer.save_checkpoint(self.folder / name, weights_only=False)

@@ -108,8 +108,17 @@ def _mark_labelled(one: LabelledSet, catalog: Catalog, alone: bool) -> None:
             )
 
 
-def _split(sets: list[LabelledSet], seed: int, trained: dict[str, str], catalog: Catalog) -> None:
+def _split(
+    sets: list[LabelledSet], seed: int, trained: dict[str, str] | None, catalog: Catalog
+) -> None:
     """Split each set that has no validation pictures, in line with the sets that have."""
+    for one in sets if trained is not None else ():
+        if not any(s.split or s.facts.digest in (trained or ()) for s in one.samples):
+            catalog.findings.notes.append(
+                f"{one.described.root} has no splits, so all of it is scored."
+            )
+            for sample in one.samples:
+                sample.split = "test"
     unsplit = [one for one in sets if all(sample.split != "val" for sample in one.samples)]
     placed = [sample for one in sets if one not in unsplit for sample in one.samples]
     for one in unsplit:
@@ -120,7 +129,9 @@ def _split(sets: list[LabelledSet], seed: int, trained: dict[str, str], catalog:
             kept = shares["train"] + shares["val"]
             shares = {split: shares[split] / kept for split in ("train", "val")}
         placed += [sample for sample in one.samples if sample.split == "test"]
-        make_split(pool, shares, seed, sides_of_kin(pool, placed) | trained, catalog.findings)
+        make_split(
+            pool, shares, seed, sides_of_kin(pool, placed) | (trained or {}), catalog.findings
+        )
         placed += pool
         catalog.sides |= {sample.facts.digest: str(sample.split) for sample in pool}
         counts = Counter(sample.split for sample in pool)
@@ -166,7 +177,7 @@ def _report_gaps(catalog: Catalog) -> None:
             )
 
 
-def _gather(catalog: Catalog, trained: dict[str, str]) -> None:
+def _gather(catalog: Catalog, trained: dict[str, str] | None) -> None:
     findings, described = catalog.findings, describe(catalog.source)
     sets = []
     for member in described.sets or [described]:
@@ -195,7 +206,7 @@ def read_catalog(data: str | Path, trained: dict[str, str] | None = None) -> Cat
     """
     catalog = Catalog(existing(data))
     with catalog.findings.reading(catalog.source):
-        _gather(catalog, trained or {})
+        _gather(catalog, trained)
     if trained is None and not catalog.findings.errors:
         _report_gaps(catalog)
     return catalog

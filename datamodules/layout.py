@@ -13,14 +13,13 @@ from datamodules.discovery import Entry, list_files
 from datamodules.paths import resolve, stem
 from datamodules.problems import Findings
 from railnets.files import is_litter
-from railnets.runtime.pictures import is_picture
+from railnets.runtime.pictures import UNSUPPORTED_SUFFIXES, is_picture
 
 PICTURE_WORD = re.compile(r"(?<![a-z])(jpegimages|images?|imgs?)(?![a-z])")
 LABEL_FOLDERS = ("labels", "annotations", "xmls", "label", "annotation", "ann")
 MASK_FOLDERS = ("masks", "segmentationclass", "mask")
 MASK_ENDING = "_mask"
 _MAY_BE_CLASSES = ("mask", "label")  # they count only in place of a picture folder's name
-_UNREAD_PICTURES = (".heic", ".heif", ".avif", ".gif", ".dng", ".jp2")
 
 
 class Layout:
@@ -42,7 +41,7 @@ class Layout:
         return any(fnmatch(f"/{self.relative(path)}/", pattern) for pattern in patterns)
 
     def pictures(self) -> list[Entry]:
-        if unread := [e.path for e in self.files if e.path.lower().endswith(_UNREAD_PICTURES)]:
+        if unread := [e.path for e in self.files if e.path.lower().endswith(UNSUPPORTED_SUFFIXES)]:
             message = (
                 f"is one of {len(unread)} pictures in a format that is not read. Convert them."
             )

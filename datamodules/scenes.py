@@ -4,123 +4,29 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
-from datamodules.augment import Augmenter
 from datamodules.catalog import Catalog, read_catalog
-from datamodules.crops import compose
 from datamodules.loading import SourceCache, load_example, source_bytes
 from datamodules.preview import draw_preview, spread
-from datamodules.sample import Sample
-from datamodules.sampler import Draw, DrawSampler
-from datamodules.statistics import widths_when_shrunk
+from datamodules.sampler import DrawSampler
+from datamodules.scene_datasets import FullSizeScenes, TrainingScenes, collate
+from datamodules.suitability import read_scenes, reason_to_tile, require_scorable
 from railnets.card import Card
-from railnets.errors import UserError, require_range
-from railnets.hdta.loss import Batch
+from railnets.errors import require_range
 from railnets.hdta.predictor import ScenePredictor
-from railnets.hdta.scene import SIZE_MULTIPLE, VISIBLE_SIDE, SceneSpec, Truth
+from railnets.hdta.scene import SIZE_MULTIPLE, SceneSpec
 
 log = logging.getLogger(__name__)
 
-Example = tuple[np.ndarray, Truth]
-
 _CACHE_BYTES = 2**29
-_WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
 _PLAIN_ENDING = 0.15  # of the epochs have no mosaics
-_FEW_PICTURES = 30
 _EVALUATION_PIXELS = 2**22  # in one batch
-
-
-class TrainingScenes(Dataset[Example]):
-    def __init__(self, sources: SourceCache, zoom: float, mirror: bool) -> None:
-        self.sources, self.zoom = sources, zoom
-        self.augmenters = [Augmenter(overhead, mirror) for overhead in (False, True)]
-
-    def __getitem__(self, draw: Draw) -> Example:
-        rng = np.random.default_rng(draw.seed)
-        whole = bool(rng.random() < _WHOLE_SHARE)
-        sources = [self.sources.get(index, whole) for index in draw.pictures]
-        picture, truth = compose(sources, self.sources.spec.image_size, self.zoom, rng)
-        augment = self.augmenters[self.sources.samples[draw.pictures[0]].overhead]
-        return augment(picture, truth, seed=int(rng.integers(2**32)))
-
-
-class FullSizeScenes(Dataset[Example]):
-    def __init__(self, samples: Sequence[Sample], spec: SceneSpec) -> None:
-        self.samples, self.spec = samples, spec
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: int) -> Example:
-        return load_example(self.samples[index], self.spec)
-
-
-def collate(examples: list[Example]) -> Batch:
-    pictures, truths = zip(*examples, strict=True)
-
-    def column(name: str, join: Callable) -> torch.Tensor:
-        return torch.from_numpy(join([getattr(truth, name) for truth in truths]))
-
-    return Batch(
-        pictures=torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2),  # channels last
-        boxes=column("boxes", np.concatenate),
-        classes=column("classes", np.concatenate),
-        crowd=column("crowd", np.concatenate),
-        owners=torch.repeat_interleave(torch.tensor([len(truth.boxes) for truth in truths])),
-        masks=column("mask", np.stack),
-        known_boxes=column("known_boxes", np.stack),
-        known_regions=column("known_regions", np.stack),
-    )
-
-
-def reason_to_tile(samples: Sequence[Sample], regions: Sequence[str], side: int) -> str | None:
-    shrinkage = median(max(s.facts.width, s.facts.height) for s in samples) / side
-    widths = widths_when_shrunk(samples, regions, side)
-    if (
-        shrinkage >= 2
-        and widths
-        and widths[name := min(widths, key=widths.__getitem__)] < VISIBLE_SIDE
-    ):
-        return f"Shrunk to {side} px, a typical '{name}' would be {widths[name]:.1f} px wide"
-    if shrinkage >= 4 and len(samples) < _FEW_PICTURES:
-        return "The training pictures are large, and too few to learn from whole"
-    return None
-
-
-def _read_scenes(path: str | Path, trained: dict[str, str] | None = None) -> Catalog:
-    catalog = read_catalog(path, trained)
-    catalog.findings.announce()
-    if any(sample.label for sample in catalog.samples):
-        raise UserError(f"{path} has a folder per class. HDTA needs boxes, outlines or masks.")
-    return catalog
-
-
-def _require_scorable(catalog: Catalog, spec: SceneSpec) -> None:
-    known = [*spec.box_classes, *spec.region_classes]
-    strange = [name for name in catalog.classes if name not in known]
-    listed = f"The model knows {', '.join(known)}, but not {', '.join(strange)}"
-    if len(strange) == len(catalog.classes):
-        raise UserError(f"{listed}. Match the names with 'rename:' in the set's data.yaml.")
-    if strange:
-        log.warning(f"{listed}, which is not scored.")
-    shapes = [shape for sample in catalog.samples for shape in sample.shapes]
-    masked = {name for s in catalog.samples if s.mask for name in s.mask.thickness}
-    only_boxed = (
-        {s.name for s in shapes} - {s.name for s in shapes if s.outline} - {*catalog.regions}
-    )
-    if unfit := sorted((masked & {*spec.box_classes}) | (only_boxed & {*spec.region_classes})):
-        raise UserError(
-            f"'{unfit[0]}' is a region in one of the model and {catalog.source}, and a box in the "
-            "other. Correct 'regions:' in the set's data.yaml, or list the class under 'drop:'."
-        )
 
 
 class SceneDataModule(LightningDataModule):
@@ -157,7 +63,8 @@ class SceneDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
-        require_range(1, None, batch_size=batch_size, zoom=zoom, val_pictures=val_pictures)
+        require_range(1, None, batch_size=batch_size, val_pictures=val_pictures)
+        require_range(1, 10, zoom=zoom)
         require_range(0, 1, mosaic=mosaic)
         require_range(0.01, 4, tile_scale=tile_scale)
         require_range(0, None, workers=workers)
@@ -173,14 +80,14 @@ class SceneDataModule(LightningDataModule):
     @classmethod
     def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
         data = cls(path)
-        data.catalog, data.spec = _read_scenes(path, card.sides), SceneSpec(**card.spec)
-        _require_scorable(data.catalog, data.spec)
+        data.catalog, data.spec = read_scenes(path, card.sides), SceneSpec(**card.spec)
+        require_scorable(data.catalog, data.spec)
         return data
 
     def setup(self, stage: str = "fit") -> None:
         if hasattr(self, "catalog"):
             return
-        catalog = _read_scenes(self.path)
+        catalog = read_scenes(self.path)
         tiles = self.tiles
         if tiles is None and (
             reason := reason_to_tile(catalog.split("train"), list(catalog.regions), self.image_size)

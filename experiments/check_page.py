@@ -13,6 +13,7 @@ from railnets.errors import UserError
 from railnets.pages import Figure, Section, jpeg_figure, write_page
 
 _PER_SPLIT, _MOST_CLASSES = 6, 24
+_HEADING = "Check of the data set"
 
 
 def _figures(catalog: Catalog, samples: list[Sample]) -> list[Figure]:
@@ -32,6 +33,8 @@ def _figures(catalog: Catalog, samples: list[Sample]) -> list[Figure]:
 def write_check_page(catalog: Catalog, problems: list[Problem], path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--html is {path}. Give a file name that ends in .html.")
+    if path.exists() and _HEADING.encode() not in path.read_bytes()[:500]:
+        raise UserError(f"{path} exists, and is no earlier page of `check`. Choose another name.")
     findings = catalog.findings
     sections = [
         Section("Labels", tables=summary_tables(catalog), items=findings.notes),
@@ -39,4 +42,4 @@ def write_check_page(catalog: Catalog, problems: list[Problem], path: Path) -> N
         *(Section(f"From {s}", figures=_figures(catalog, catalog.split(s))) for s in SPLITS),
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_page(path, f"Data set {catalog.source}", findings.verdict, sections)
+    write_page(path, f"{_HEADING} {catalog.source}", findings.verdict, sections)

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,10 @@ _TAKE_OVERRIDES = ("fit", "demo")
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message.rstrip('.')}. See '{self.prog} --help'.")
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))
 
 
 def _build() -> tuple[_Parser, dict[str, _Parser]]:
@@ -54,9 +59,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     predict = command("predict", "find boxes and regions in pictures or video", "model", "source")
 
     for each in (demo, fit):
-        each.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder in runs/")
-    predict.add_argument("--out", type=Path, metavar="DIR", required=True, help="for the results")
-    check.add_argument("--html", type=Path, metavar="FILE", help="write a page with overlays")
+        each.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder in runs/")
+    predict.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
+    check.add_argument("--html", type=_path, metavar="FILE", help="write a page with overlays")
     test.add_argument("--split", metavar="NAME", help="default: test if there is one, else val")
     for each in (check, test):
         each.add_argument("--json", action="store_true", help="print one JSON object")

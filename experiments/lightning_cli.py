@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import warnings
 from argparse import ArgumentError
 from collections.abc import Iterator
@@ -21,9 +20,10 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 import datamodules
 from callbacks.progress import EpochBar
 from callbacks.wandb_logger import WandbOptions
+from experiments.options import one_line, require_known, require_supported
 from experiments.recipe import Recipe
 from railnets import registry
-from railnets.errors import UserError, nearest, require_range
+from railnets.errors import UserError, require_range
 from railnets.machine import has_native_bfloat16
 
 _TRAINER_DEFAULTS = {
@@ -50,9 +50,8 @@ class RecipeCLI(LightningCLI):
             logging.getLogger(name).setLevel(logging.WARNING)
         for message in _NOISE:
             warnings.filterwarnings("ignore", message)
-        warnings.filterwarnings(
-            "ignore", module="lightning.pytorch.cli"
-        )  # jsonargparse's deprecations
+        # Lightning calls parts of jsonargparse that are deprecated.
+        warnings.filterwarnings("ignore", module="lightning.pytorch.cli")
         layers = [*recipe.layers, {"data": {"path": os.path.abspath(data)}}]
         try:
             super().__init__(
@@ -71,33 +70,32 @@ class RecipeCLI(LightningCLI):
                 load_from_checkpoint_support=False,  # it would import classes that a file names
             )
         except ArgumentError as error:
-            raise UserError(_one_line(str(error))) from error
+            raise one_line(error) from error
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(WandbOptions, "wandb")
         known = [*parser._option_string_actions, "--out"]
-        given = [word.partition("=")[0] for word in self.overrides if word.startswith("--")]
-        given += [f"--{key}" for layer in self.recipe.layers for key in _dotted(layer)]
-        for option in given:
-            # Options of a class that is given by its path, such as a logger, have more parts.
-            if ".".join(option.rstrip("+").split(".")[:2]) not in known:
-                by_ending = {
-                    name.rpartition(".")[2].lstrip("-"): name
-                    for name in known
-                    if not name.endswith(("+", ".help")) and ".min_" not in name
-                }
-                guess = nearest(option.rpartition(".")[2].lstrip("-"), by_ending)
-                hint = (
-                    f"Did you mean '{by_ending[guess]}'?" if guess else "--print_config lists them."
-                )
-                raise UserError(f"Unknown option '{option}'. {hint}")
+        for word in self.overrides:
+            if (option := word.partition("=")[0]) == "--data.path":
+                raise UserError("--data.path would contradict DATA. Give the set as DATA only.")
+            if option.startswith("--"):
+                require_known(option, known)
+        for layer in self.recipe.layers:
+            for key in _dotted(layer):
+                require_known(f"--{key}", known, f" in {self.recipe.path}")
+
+    def _set_seed(self) -> None:
+        require_range(0, 2**32 - 1, seed_everything=self.config.seed_everything)
+        super()._set_seed()
+
+    def before_instantiate_classes(self) -> None:
+        require_supported(self.config.trainer)
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
         """Waits for `build_trainer`: callbacks need the folder, which good data must earn first."""
 
     def build_trainer(self, callbacks: list[Any], logger: Any, checkpoint_io: Any) -> Trainer:
         given = self.config_init.trainer
-        require_range(1, None, **{"trainer.max_epochs": given.max_epochs})
         on_gpu = given.accelerator != "cpu" and torch.cuda.is_available()
         on_mac = given.accelerator != "cpu" and torch.backends.mps.is_available()
         bfloat16 = not on_mac and has_native_bfloat16("cuda" if on_gpu else "cpu")
@@ -114,7 +112,7 @@ class RecipeCLI(LightningCLI):
                 plugins=[checkpoint_io, *_listed(given.plugins)],
             )
         except (MisconfigurationException, ValueError) as error:
-            raise UserError(_one_line(str(error))) from error
+            raise one_line(error) from error
         if trainer.world_size > 1:
             raise UserError(
                 "Training on several devices is not supported yet. Use --trainer.devices 1."
@@ -135,23 +133,3 @@ class RecipeCLI(LightningCLI):
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] * (value is not None)
-
-
-def _one_line(message: str) -> str:
-    """jsonargparse explains a wrong value once for each type that it might have had."""
-    key = re.search(r'key "(.+?)"', message)
-    if not key:
-        return " ".join(message.split())
-    reasons = dict.fromkeys(
-        re.findall(
-            r"Expected an? (?:<class ')?([^\n]+?)(?:'>)?(?:\. Got value.*)?$", message, re.MULTILINE
-        )
-    )
-    wanted = " or ".join(reason for reason in reasons if reason != "NoneType").replace(
-        "typing.", ""
-    )
-    return (
-        f"--{key[1]} has a wrong value. It takes: {wanted}."
-        if wanted
-        else " ".join(message.split())
-    )

@@ -4,7 +4,7 @@ import itertools
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from experiments.terminal import progress, say
 from railnets.errors import UserError
 from railnets.files import MASKS, OVERLAYS, PREDICTIONS, walk
 from railnets.runtime.model import Model
-from railnets.runtime.pictures import UnreadablePicture, is_picture, read_picture
+from railnets.runtime.pictures import UNSUPPORTED_SUFFIXES, is_picture, read_picture
 from railnets.runtime.video import is_video, read_frames
 
 log = logging.getLogger(__name__)
@@ -41,26 +41,39 @@ def output_stems(names: list[str]) -> list[str]:
     ]
 
 
-def _pictures(folder: Path, failures: list[UnreadablePicture]) -> Iterator[_Input]:
-    names = [Path(path).relative_to(folder).as_posix() for path in walk(folder) if is_picture(path)]
+def _pictures(folder: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
+    names = []
+    for path in walk(folder):
+        if is_picture(path):
+            names.append(Path(path).relative_to(folder).as_posix())
+        elif is_video(path):
+            skip(f"{path} is a video. Give it as SOURCE by itself.")
+        elif path.lower().endswith(UNSUPPORTED_SUFFIXES):
+            skip(f"{path} is in a format that is not read. Convert it to JPEG or PNG.")
     for name, stem in progress(list(zip(names, output_stems(names), strict=True)), "Predicting"):
         try:
             yield _Input({"image": name}, stem, read_picture(folder / name))
-        except UnreadablePicture as error:
-            log.error(f"skipped: {error}")
-            failures.append(error)
+        except UserError as error:
+            skip(error)
 
 
-def _inputs(source: Path, failures: list[UnreadablePicture]) -> Iterator[_Input]:
+def _frames(video: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
+    frame = -1
+    try:
+        for frame, picture in enumerate(progress(read_frames(video), "Predicting")):
+            yield _Input({"image": video.name, "frame": frame}, f"{video.stem}/{frame:06}", picture)
+    except UserError as error:
+        if frame < 0:
+            raise
+        skip(error)
+
+
+def _inputs(source: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
     if source.is_dir():
-        yield from _pictures(source, failures)
-    elif is_video(source.name):
-        for frame, picture in enumerate(progress(read_frames(source), "Predicting")):
-            yield _Input(
-                {"image": source.name, "frame": frame}, f"{source.stem}/{frame:06}", picture
-            )
-    else:
-        yield _Input({"image": source.name}, source.stem, read_picture(source))
+        return _pictures(source, skip)
+    if is_video(source.name):
+        return _frames(source, skip)
+    return iter([_Input({"image": source.name}, source.stem, read_picture(source))])
 
 
 def _place(folder: Path, name: str) -> Path:
@@ -70,8 +83,13 @@ def _place(folder: Path, name: str) -> Path:
 
 def predict(model: Model, source: Path, folder: Path) -> int:
     """Returns the exit status: 1 where some pictures could not be read."""
-    failures: list[UnreadablePicture] = []
-    inputs, predictor, count = _inputs(source, failures), model.predictor, 0
+    failures = []
+
+    def skip(reason: object) -> None:
+        log.error(f"not done: {reason}")
+        failures.append(reason)
+
+    inputs, predictor, count = _inputs(source, skip), model.predictor, 0
     if (first := next(inputs, None)) is None:
         raise UserError(
             f"{source} holds no picture that can be read. "
@@ -90,8 +108,7 @@ def predict(model: Model, source: Path, folder: Path) -> int:
             overlay.save(_place(folder / OVERLAYS, f"{stem}.jpg"), quality=90)
             print(json.dumps(fields), file=lines, flush=True)
             count += 1
-    say(
-        f"Results for {count} of {count + len(failures)} pictures are in "
-        f"{folder / PREDICTIONS} and {folder / OVERLAYS}"
-    )
+    say(f"Results for {count} pictures are in {folder / PREDICTIONS} and {folder / OVERLAYS}")
+    if failures:
+        log.error(f"Files not done, as listed above: {len(failures)}.")
     return int(bool(failures))

@@ -11,7 +11,7 @@ _FOLDER = Path(__file__).with_name("recipes")
 
 
 class Recipe(NamedTuple):
-    name: str
+    path: Path
     family: str
     layers: list[dict[str, Any]]  # later ones override earlier ones
 
@@ -30,11 +30,15 @@ def _read(path: Path) -> Recipe:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(options, dict) or not options.keys() & {"base", "family"}:
         raise UserError(f"{path} is not a recipe. Begin it with a line such as 'base: hdta'.")
+    options = {key: value for key, value in options.items() if value is not None}
+    for key in options.keys() & {"model", "data", "trainer", "wandb"}:
+        if not isinstance(options[key], dict):
+            raise UserError(f"In {path}, '{key}' must hold indented 'option: value' lines.")
     family = options.pop("family", None)
     layers: list[dict[str, Any]] = []
     if "base" in options:
         _, family, layers = _read(_built_in(str(options.pop("base"))))
-    return Recipe(path.stem, str(family), [*layers, options])
+    return Recipe(path, str(family), [*layers, options])
 
 
 def find_recipe(name: str) -> Recipe:

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import re
 from pathlib import Path
 
 import yaml
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from callbacks.averaging import RunningAverage
 from callbacks.checkpoints import BEST, LAST, AtomicCheckpointIO, BestAndLast
@@ -13,6 +16,7 @@ from callbacks.report import REPORT, write_report
 from callbacks.wandb_logger import WandbRun
 from datamodules.catalog import Catalog
 from experiments.lightning_cli import RecipeCLI
+from experiments.options import one_line
 from experiments.run_folder import claim, require_free
 from experiments.terminal import print_scores, say
 
@@ -29,6 +33,16 @@ def _save_split(catalog: Catalog, path: Path) -> None:
     log.info(f"The split is saved in {path}.")
 
 
+def _fit(trainer: Trainer, cli: RecipeCLI) -> None:
+    try:
+        trainer.fit(cli.model, datamodule=cli.datamodule)
+    except (MisconfigurationException, ValueError) as error:
+        # Lightning checks some options only once it knows the number of batches.
+        if not re.search("`(limit_.*_batches|val_check_interval)`", str(error)):
+            raise
+        raise one_line(error) from error
+
+
 def train(cli: RecipeCLI, folder: Path) -> None:
     require_free(folder, OUTPUTS)
     options, data = cli.options(), cli.datamodule
@@ -43,19 +57,24 @@ def train(cli: RecipeCLI, folder: Path) -> None:
         _save_split(data.catalog, folder / SPLITS)
     counts = [len(data.catalog.split(split)) for split in ("train", "val")]
     log.info(
-        f"Training {cli.recipe.name} on {counts[0]} pictures, validating on {counts[1]} "
+        f"Training {cli.recipe.path.stem} on {counts[0]} pictures, validating on {counts[1]} "
         f"({trainer.strategy.root_device}, {trainer.precision}), into {folder}"
     )
     if wandb in trainer.loggers:
         wandb.start(options)
     try:
-        trainer.fit(cli.model, datamodule=data)
+        _fit(trainer, cli)
         write_report(folder, history, saved, data)
-        print_scores(
-            f"Validation of {folder / BEST}, from epoch {saved.best_epoch}", saved.best_scores
-        )
-        say(f"\nThe report is {folder / REPORT}")
     except BaseException:
         wandb.finish(saved.best_scores, exit_code=1)
+        if not saved.best_epoch:  # nothing was learned, so the folder is free for another try
+            for name in (CONFIG, SPLITS, METRICS):
+                (folder / name).unlink(missing_ok=True)
         raise
+    if saved.best_scores.summary:
+        heading = f"Validation of {folder / BEST}, from epoch {saved.best_epoch}"
+        print_scores(heading, saved.best_scores)
+    else:
+        log.warning(f"No validation ran, so {BEST} is the last epoch, with default thresholds.")
+    say(f"\nThe report is {folder / REPORT}")
     wandb.finish(saved.best_scores)

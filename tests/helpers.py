@@ -6,6 +6,7 @@ import sysconfig
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -47,6 +48,13 @@ def write(root, files):
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+def write_video(path, frames):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 7, (WIDTH, HEIGHT))
+    for frame in frames:
+        writer.write(frame)
+    writer.release()
 
 
 def yolo_files(row=ROW, yaml=YAML, counts=(("train", 2), ("val", 1))):

@@ -3,7 +3,6 @@ import json
 import shutil
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -14,7 +13,7 @@ from pycocotools.cocoeval import COCOeval
 
 from experiments.prediction import output_stems
 from railnets import load
-from tests.helpers import QUICK, ROW, YAML, command, pixels, read, write, yolo_files
+from tests.helpers import QUICK, ROW, YAML, command, pixels, read, write, write_video, yolo_files
 
 RECIPES = sorted((Path(__file__).parents[1] / "experiments/recipes").glob("*.yaml"))
 
@@ -155,10 +154,7 @@ def test_output_names_never_clash():
 
 
 def test_predict_on_video(run_folder, railnets, tmp_path):
-    writer = cv2.VideoWriter(str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (80, 60))
-    for n in range(3):
-        writer.write(np.asarray(pixels(n)))
-    writer.release()
+    write_video(tmp_path / "a.avi", [np.asarray(pixels(n)) for n in range(3)])
     railnets("predict", run_folder / "best.ckpt", tmp_path / "a.avi", "--out", tmp_path / "out")
     assert [(line["image"], line["frame"]) for line in lines(tmp_path / "out")] == [
         ("a.avi", n) for n in range(3)
@@ -178,6 +174,66 @@ def test_every_recipe_runs_and_its_config_repeats_the_run(recipe, railnets, tmp_
     )
     assert all(torch.equal(one[name], two[name]) for name in one)
     assert not any("regions" in name for name in one)
+
+
+def test_a_recipe_file(railnets, tmp_path):
+    data, recipe = write(tmp_path / "set", yolo_files()), tmp_path / "mine.yaml"
+    recipe.write_text("base: hdta\ntrainer: {epochs: 3}")
+    assert f"in {recipe}. Did you mean" in railnets("fit", recipe, data).err
+    recipe.write_text("base: hdta\ntrainer:\nmodel: {learning_rate: 1e-3}")
+    assert railnets("fit", recipe, data, "--out", tmp_path / "run", *QUICK).status == 0
+    assert load(tmp_path / "run/best.ckpt").card.recipe["model"]["learning_rate"] == 0.001
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--trainer.max_epochs=3 --trainer.check_val_every_n_epoch=2",
+        "--trainer.max_epochs=-1 --trainer.max_steps=3 --data.batch_size=1",
+    ],
+)
+def test_the_last_step_is_validated(options, railnets, tmp_path):
+    data = write(tmp_path / "set", yolo_files())
+    railnets("fit", "hdta", data, "--out", tmp_path / "run", *QUICK, *options.split())
+    with (tmp_path / "run/metrics.csv").open() as file:
+        assert list(csv.DictReader(file))[-1]["val/map50"]
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ("--model.box_weight=1e39", "diverged"),
+        ("--trainer.val_check_interval=50", "val_check_interval"),
+    ],
+)
+def test_a_failed_start_saves_nothing_and_frees_its_folder(option, expected, railnets, tmp_path):
+    words = "fit", "hdta", write(tmp_path / "set", yolo_files()), "--out", tmp_path / "run", *QUICK
+    status, _, err = railnets(*words, option)
+    assert status == 2 and expected in err
+    assert railnets(*words).status == 0
+
+
+def test_a_new_set_without_splits_is_scored_whole(run_folder, scenes, railnets, tmp_path):
+    shutil.copytree(scenes / "val", tmp_path, dirs_exist_ok=True)
+    names = yaml.safe_load((scenes / "data.yaml").read_text())["names"]
+    write(tmp_path, {"data.yaml": yaml.safe_dump({"names": names})})
+    whole, val = (
+        railnets("test", run_folder / "best.ckpt", d, "--json").json for d in (tmp_path, scenes)
+    )
+    assert whole == val | {"split": "test"}
+
+
+def test_what_predict_cannot_read_shows_in_its_status(run_folder, railnets, tmp_path):
+    video = tmp_path / "in/cut.avi"
+    write(video.parent, {"a.jpg": None, "b.heic": b"x"})
+    write_video(video, [np.asarray(pixels(n)) for n in range(40)])
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    status, _, err = railnets(
+        "predict", run_folder / "best.ckpt", video.parent, "--out", tmp_path / "a"
+    )
+    assert status == 1 and "b.heic" in err and "cut.avi" in err
+    status, _, err = railnets("predict", run_folder / "best.ckpt", video, "--out", tmp_path / "b")
+    assert status == 1 and f"after {len(lines(tmp_path / 'b'))} of 40 frames" in err
 
 
 def test_demo(railnets, tmp_path, monkeypatch):
@@ -213,6 +269,11 @@ def test_a_run_is_never_overwritten(run_folder, scenes, railnets):
         ("fit hdta set --data.image_size 8", "from 32 to"),
         ("fit hdta set --data.batch_size 0", "at least 1"),
         ("fit hdta set --trainer.accelerator abacus", "abacus"),
+        ("fit hdta set --seed_everything -1", "from 0 to"),
+        ("fit hdta set --trainer.precision 64", "16-mixed"),
+        ("fit hdta set --trainer.max_steps 0", "no training step"),
+        ("fit hdta set --trainer.logger wandb", "import path"),
+        ("fit hdta set --data.path other", "DATA only"),
         ("check set --jsno", "Did you mean '--json'?"),
         ("test set/data.yaml set", "not a railnets checkpoint"),
         ("test MODEL set", "The model knows vehicle"),

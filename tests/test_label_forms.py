@@ -1,6 +1,5 @@
 import copy
 
-import cv2
 import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
@@ -18,6 +17,7 @@ from tests.helpers import (
     read,
     shapes,
     write,
+    write_video,
     yolo_files,
 )
 
@@ -283,12 +283,7 @@ def test_mot(tmp_path, as_video):
     rows = [f"{n},1,{n},15,20,30,1,1,1" for n in range(1, 11)]
     rows += ["3,2,50,0,20,20,0,7,1", "4,3,200,0,20,20,1,1,0"]  # to be ignored; out of view
     if as_video:
-        writer = cv2.VideoWriter(
-            str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 7, (WIDTH, HEIGHT)
-        )
-        for frame in frames:
-            writer.write(frame)
-        writer.release()
+        write_video(tmp_path / "a.avi", frames)
         write(tmp_path, {"gt.txt": "\n".join(rows)})
     else:
         write(tmp_path, {f"img1/{n:06}.jpg": frame for n, frame in enumerate(frames, start=1)})

@@ -14,5 +14,8 @@ def run(arguments: Namespace) -> int:
     from experiments.lightning_cli import RecipeCLI
     from experiments.training import train
 
-    train(RecipeCLI(recipe, data, arguments.overrides), arguments.out or fresh_folder(recipe.name))
+    train(
+        RecipeCLI(recipe, data, arguments.overrides),
+        arguments.out or fresh_folder(recipe.path.stem),
+    )
     return 0

@@ -28,7 +28,9 @@ def run(arguments: Namespace) -> int:
     scores = evaluation.compute(predictor.thresholds)
 
     if arguments.json:
-        print(json.dumps({"split": split, "images": len(samples)} | scores.summary | scores.tables))
+        unmeasured = dict.fromkeys(evaluation.headlines)
+        head = {"split": split, "images": len(samples)}
+        print(json.dumps(head | unmeasured | scores.summary | scores.tables))
     else:
         print_scores(
             f"{arguments.model} on the {len(samples)} pictures of the {split} split", scores

@@ -42,6 +42,7 @@ class BoxMetrics:
         self.classes = classes
         self.judged: list[_Judged] = []
         self.coco = MeanAveragePrecision(backend="faster_coco_eval", extended_summary=True)
+        self.coco.warn_on_many_detections = False
 
     def update(self, found: Detections, truth: Truth) -> None:
         """`found` is in order of falling score."""
@@ -53,7 +54,6 @@ class BoxMetrics:
             ("boxes", "labels", "scores"), found.take(rank < _COCO_MAX_BOXES), strict=True
         )
         labelled = {"boxes": truth.boxes, "labels": truth.classes, "iscrowd": truth.crowd * 1}
-        self.coco.warn_on_many_detections = False
         self.coco.update(
             [{key: torch.tensor(value) for key, value in predicted}],
             [{key: torch.tensor(value) for key, value in labelled.items()}],

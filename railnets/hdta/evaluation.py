@@ -54,6 +54,7 @@ class SceneEvaluation:
     def __init__(self, spec: SceneSpec) -> None:
         self.boxes = BoxMetrics(spec.box_classes) if spec.box_classes else None
         self.regions = RegionMetrics(spec.region_classes) if spec.region_classes else None
+        self.headlines = ["map50", "map"] * bool(self.boxes) + ["miou"] * bool(self.regions)
 
     def update(self, scene: Scene, truth: Truth) -> None:
         if self.boxes and truth.known_boxes.any():

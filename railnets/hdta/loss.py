@@ -71,19 +71,25 @@ def region_loss(logits: Tensor, masks: Tensor, known: Tensor) -> Tensor:
     shares = torch.stack(
         [avg_pool2d((masks == index).float(), REGION_STRIDE) for index in range(classes)], dim=1
     )
-    log_odds = logits.log_softmax(1)
+    log_chances = logits.log_softmax(1)
     if not known.all():
         # What a set calls background may be any class that it does not label.
         hidden = ~known[..., None, None]
         hidden[:, 0] = True
-        background = log_odds.masked_fill(~hidden, _IMPOSSIBLE).logsumexp(1, keepdim=True)
-        log_odds = torch.cat((background, log_odds.masked_fill(hidden, _IMPOSSIBLE)[:, 1:]), dim=1)
+        background = log_chances.masked_fill(~hidden, _IMPOSSIBLE).logsumexp(1, keepdim=True)
+        log_chances = torch.cat(
+            (background, log_chances.masked_fill(hidden, _IMPOSSIBLE)[:, 1:]), dim=1
+        )
 
     pixels = shares.sum((0, 2, 3))
     rarity = (pixels / pixels.sum().clamp(min=1)).clamp(min=1e-3) ** -0.25
-    entropy = -(rarity * (shares * log_odds).sum((0, 2, 3))).sum() / (rarity @ pixels).clamp(min=1)
+    entropy = -(rarity * (shares * log_chances).sum((0, 2, 3))).sum() / (rarity @ pixels).clamp(
+        min=1
+    )
 
-    odds = log_odds.exp() * shares.sum(1, keepdim=True)  # nothing where pixels are ignored
-    dice = 1 - 2 * (odds * shares).sum((0, 2, 3)) / (odds.sum((0, 2, 3)) + pixels).clamp(min=1)
+    chances = log_chances.exp() * shares.sum(1, keepdim=True)  # nothing where pixels are ignored
+    dice = 1 - 2 * (chances * shares).sum((0, 2, 3)) / (chances.sum((0, 2, 3)) + pixels).clamp(
+        min=1
+    )
     present = pixels[1:] > 0
     return entropy + (dice[1:] * present).sum() / present.sum().clamp(min=1)

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from railnets.errors import UserError
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp")
+UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".dng", ".jp2")
 MAX_PIXELS = 2**28
 MAX_SIDE = 32_000  # OpenCV warps nothing longer
 MAX_BYTES = 2**30
