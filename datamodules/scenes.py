@@ -110,10 +110,11 @@ class SceneDataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader:
         samples, workers = self.catalog.split("train"), self._workers()
-        # Each worker has a cache, which must hold a few pictures however large they are.
-        budget = max(
-            _CACHE_BYTES // max(1, workers), 4 * max(source_bytes(s, self.spec) for s in samples)
-        )
+        sizes = [source_bytes(sample, self.spec) for sample in samples]
+        budget = _CACHE_BYTES // max(1, workers)
+        if sum(sizes) > budget:
+            # No picture will last until the next epoch, so a few at a time are as good as many.
+            budget = max(budget // 8, 4 * max(sizes))
         epochs = self.trainer.max_epochs if self.trainer else None
         mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
         return DataLoader(
