@@ -17,7 +17,7 @@ RAILNETS = Path(sysconfig.get_path("scripts"), "railnets")
 class Measured(NamedTuple):
     output: str
     seconds: float
-    peak_gb: float
+    peak_gib: float
 
     @property
     def result(self) -> Any:

@@ -13,6 +13,8 @@ def run(data: Path, work: Path) -> list[dict]:
         tested = railnets("test", best.with_name(name), data, "--json")
         overlaps = {f"{row['class']} IoU": row["iou"] for row in tested.result["regions"]}
         rows.append(
-            {"checkpoint": name} | overlaps | {"seconds": tested.seconds, "peak GB": tested.peak_gb}
+            {"checkpoint": name}
+            | overlaps
+            | {"seconds": tested.seconds, "peak GiB": tested.peak_gib}
         )
     return rows

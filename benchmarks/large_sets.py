@@ -40,7 +40,7 @@ def run(data: Path, work: Path) -> list[dict]:
                     "first check, s": first.seconds,
                     "second, s": second.seconds,
                     "pictures a second": round(count / second.seconds),
-                    "peak GB": second.peak_gb,
+                    "peak GiB": second.peak_gib,
                 }
             )
             if folder == sets[-1]:
@@ -59,7 +59,7 @@ def run(data: Path, work: Path) -> list[dict]:
                     RAILNETS_CACHE=scratch,
                 )
                 print(
-                    f"fit on {count} pictures: {fitted.peak_gb:.2f} GB at "
+                    f"fit on {count} pictures: {fitted.peak_gib:.2f} GB at "
                     f"most, {fitted.seconds:.0f} s"
                 )
     return rows

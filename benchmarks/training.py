@@ -29,7 +29,7 @@ def run(data: Path, work: Path) -> list[dict]:
                 "size": size,
                 "seconds": seconds,
                 "ratio": 1.0,
-                "peak GB": ours.peak_gb,
+                "peak GiB": ours.peak_gib,
             }
         )
         for mode in ("default", "tuned"):
@@ -43,7 +43,7 @@ def run(data: Path, work: Path) -> list[dict]:
                     "size": size,
                     "seconds": f"{boxes.result:.1f} + {masks.result:.1f}",
                     "ratio": (boxes.result + masks.result) / seconds,
-                    "peak GB": f"{boxes.peak_gb:.2f}, {masks.peak_gb:.2f}",
+                    "peak GiB": f"{boxes.peak_gib:.2f}, {masks.peak_gib:.2f}",
                 }
             )
     return rows

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 
 from railnets.card import Card
-from railnets.hdta.scene import REGION_STRIDE, SIZE_MULTIPLE, VISIBLE_SIDE, Scene, SceneSpec
+from railnets.hdta.scene import REGION_STRIDE, SIZE_MULTIPLE, Scene, SceneSpec
 from railnets.hdta.thresholds import LOWEST_SCORE, OperatingPoints
 from railnets.runtime.detections import Detections
 from railnets.runtime.geometry import area, box_factors, clip, pad_to_multiple, rescale, sides
-from railnets.runtime.tiling import merge_tiles, plan_tiles, taper
+from railnets.runtime.tiling import OVERLAP, merge_tiles, plan_tiles, taper
 
 log = logging.getLogger(__name__)
 
@@ -131,8 +131,9 @@ class ScenePredictor:
     ) -> tuple[Detections, RegionMap | None]:
         """Join the tiles of `view` with what was found in its shrunken `overview`."""
         height, width = view.shape[:2]
-        found = found.take(sides(found.boxes).min(1) >= VISIBLE_SIDE)
         found = found._replace(boxes=found.boxes * box_factors(overview, view))
+        # Anything smaller than the overlap lies whole in some tile, which sees it better.
+        found = found.take(sides(found.boxes).max(1) > OVERLAP * self.spec.image_size)
         if regions is not None:
             planes = [_stretch(plane, overview, width, height, REGION_STRIDE) for plane in regions]
             regions = np.stack(planes) * _OVERVIEW_WEIGHT
