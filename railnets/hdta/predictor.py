@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from railnets.card import Card
-from railnets.hdta.scene import REGION_STRIDE, SIZE_MULTIPLE, Scene, SceneSpec
+from railnets.hdta.scene import REGION_STRIDE, SIZE_MULTIPLE, VISIBLE_SIDE, Scene, SceneSpec
 from railnets.hdta.thresholds import LOWEST_SCORE, OperatingPoints
 from railnets.runtime.detections import Detections
 from railnets.runtime.geometry import area, box_factors, clip, pad_to_multiple, rescale, sides
@@ -131,6 +131,7 @@ class ScenePredictor:
     ) -> tuple[Detections, RegionMap | None]:
         """Join the tiles of `view` with what was found in its shrunken `overview`."""
         height, width = view.shape[:2]
+        found = found.take(sides(found.boxes).min(1) >= VISIBLE_SIDE)
         found = found._replace(boxes=found.boxes * box_factors(overview, view))
         # Anything smaller than the overlap lies whole in some tile, which sees it better.
         found = found.take(sides(found.boxes).max(1) > OVERLAP * self.spec.image_size)
