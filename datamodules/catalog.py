@@ -108,17 +108,17 @@ def _mark_labelled(one: LabelledSet, catalog: Catalog, alone: bool) -> None:
             )
 
 
-def _split(
-    sets: list[LabelledSet], seed: int, trained: dict[str, str] | None, catalog: Catalog
-) -> None:
-    """Split each set that has no validation pictures, in line with the sets that have."""
-    for one in sets if trained is not None else ():
-        if not any(s.split or s.facts.digest in (trained or ()) for s in one.samples):
-            catalog.findings.notes.append(
-                f"{one.described.root} has no splits, so all of it is scored."
-            )
+def _hold_out_unseen(sets: list[LabelledSet], trained: dict[str, str], findings: Findings) -> None:
+    """A set without splits, none of which a model has met, is all test pictures."""
+    for one in sets:
+        if not any(sample.split or sample.facts.digest in trained for sample in one.samples):
+            findings.notes.append(f"{one.described.root} has no splits, so all of it is scored.")
             for sample in one.samples:
                 sample.split = "test"
+
+
+def _split(sets: list[LabelledSet], seed: int, trained: dict[str, str], catalog: Catalog) -> None:
+    """Split each set that has no validation pictures, in line with the sets that have."""
     unsplit = [one for one in sets if all(sample.split != "val" for sample in one.samples)]
     placed = [sample for one in sets if one not in unsplit for sample in one.samples]
     for one in unsplit:
@@ -129,9 +129,7 @@ def _split(
             kept = shares["train"] + shares["val"]
             shares = {split: shares[split] / kept for split in ("train", "val")}
         placed += [sample for sample in one.samples if sample.split == "test"]
-        make_split(
-            pool, shares, seed, sides_of_kin(pool, placed) | (trained or {}), catalog.findings
-        )
+        make_split(pool, shares, seed, sides_of_kin(pool, placed) | trained, catalog.findings)
         placed += pool
         catalog.sides |= {sample.facts.digest: str(sample.split) for sample in pool}
         counts = Counter(sample.split for sample in pool)
@@ -194,7 +192,9 @@ def _gather(catalog: Catalog, trained: dict[str, str] | None) -> None:
     for one in sets:
         _mark_labelled(one, catalog, alone=len(sets) == 1)
         catalog.samples += one.samples
-    _split(sets, described.split_seed, trained, catalog)
+    if trained is not None:
+        _hold_out_unseen(sets, trained, findings)
+    _split(sets, described.split_seed, trained or {}, catalog)
     _report_leaks(catalog)
 
 

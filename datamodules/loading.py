@@ -9,7 +9,7 @@ import numpy as np
 from datamodules.maskfiles import decode
 from datamodules.outlines import paint
 from datamodules.sample import Sample
-from railnets.hdta.scene import IGNORE, VISIBLE_SIDE, SceneSpec, Truth
+from railnets.hdta.scene import IGNORE, VISIBLE_SIDE, Example, SceneSpec, Truth
 from railnets.runtime.geometry import box_factors, rescale, resize_mask, sides
 from railnets.runtime.pictures import read_picture
 
@@ -32,7 +32,7 @@ def _mask(sample: Sample, regions: list[str]) -> np.ndarray | None:
     return mask
 
 
-def load_example(sample: Sample, spec: SceneSpec) -> tuple[np.ndarray, Truth]:
+def load_example(sample: Sample, spec: SceneSpec) -> Example:
     """At full size. Classes are matched by name, and those that `spec` lacks are background."""
     shapes = [shape for shape in sample.shapes if shape.name in spec.box_classes]
     known_regions = np.array([name in sample.labelled for name in spec.region_classes], bool)
@@ -47,7 +47,7 @@ def load_example(sample: Sample, spec: SceneSpec) -> tuple[np.ndarray, Truth]:
     )
 
 
-def rescale_example(picture: np.ndarray, truth: Truth, scale: float) -> tuple[np.ndarray, Truth]:
+def rescale_example(picture: np.ndarray, truth: Truth, scale: float) -> Example:
     resized = rescale(picture, scale)
     mask = None if truth.mask is None else resize_mask(truth.mask, *resized.shape[1::-1])
     return resized, truth._replace(boxes=truth.boxes * box_factors(picture, resized), mask=mask)
@@ -79,9 +79,13 @@ def source_scale(sample: Sample, spec: SceneSpec) -> float:
     return max(whole, spec.tile_scale or 0)
 
 
+def source_pixels(sample: Sample, spec: SceneSpec) -> float:
+    return sample.facts.width * sample.facts.height * source_scale(sample, spec) ** 2
+
+
 def source_bytes(sample: Sample, spec: SceneSpec) -> int:
-    close = sample.facts.width * sample.facts.height * source_scale(sample, spec) ** 2
-    return round(4 * (close + (spec.image_size**2 if spec.tile_scale else 0)))
+    overview = spec.image_size**2 if spec.tile_scale else 0
+    return round(4 * (source_pixels(sample, spec) + overview))
 
 
 class SourceCache:

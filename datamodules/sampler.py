@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from torch.utils.data import Sampler
 
-from datamodules.loading import source_bytes, source_scale
+from datamodules.loading import source_bytes, source_pixels
 from datamodules.sample import Sample
 from railnets.hdta.scene import SceneSpec
 
@@ -39,7 +39,7 @@ class DrawSampler(Sampler[Draw]):
         self.samples, self.cache_bytes, self.seed = samples, cache_bytes, seed
         self.mosaic, self.mosaic_epochs, self.epoch = mosaic, mosaic_epochs, 0
         self.sizes = [source_bytes(sample, spec) for sample in samples]
-        areas = [s.facts.width * s.facts.height * source_scale(s, spec) ** 2 for s in samples]
+        areas = [source_pixels(sample, spec) for sample in samples]
         most = max(_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET // len(samples))
         self.repeats = (np.array(areas) / spec.image_size**2).round().clip(1, most).astype(int)
 

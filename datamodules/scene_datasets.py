@@ -12,9 +12,7 @@ from datamodules.loading import SourceCache, load_example
 from datamodules.sample import Sample
 from datamodules.sampler import Draw
 from railnets.hdta.loss import Batch
-from railnets.hdta.scene import SceneSpec, Truth
-
-Example = tuple[np.ndarray, Truth]
+from railnets.hdta.scene import Example, SceneSpec
 
 _WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
 

@@ -58,13 +58,14 @@ def require_classes(described: Description, classes: list[str], findings: Findin
 
 def _read_shapes(layout: Layout, samples: list[Sample]) -> Labels | None:
     """Where a set holds two formats, the one that labels more pictures."""
+    per_picture = sidecars.find_files(layout, samples)
     if files := coco.find_files(layout):
-        if coco.coverage(files) >= sidecars.coverage(layout, samples):
+        if coco.coverage(files) >= sidecars.coverage(per_picture):
             return coco.read(layout, samples, files)
         layout.findings.warn(
             min(files), "is not read: more pictures have label files of their own."
         )
-    return sidecars.read(layout, samples)
+    return sidecars.read(layout, per_picture)
 
 
 def _read_labels(layout: Layout) -> tuple[list[Sample], list[Labels]]:

@@ -9,40 +9,32 @@ from datamodules.readers.labels import Labels, refuse_shared
 from datamodules.sample import Sample
 from railnets.runtime.pictures import is_picture
 
+Files = dict[str, dict[Sample, str]]  # by suffix
+
 _READERS = {".txt": yolo.read, ".xml": voc.read, ".json": labelme.read}
 
 
-def places_for(layout: Layout, folder: str) -> list[str]:
-    return [*layout.places(folder, LABEL_FOLDERS), folder]
-
-
-def _find(layout: Layout, samples: list[Sample]) -> dict[str, dict[Sample, str]]:
+def find_files(layout: Layout, samples: list[Sample]) -> Files:
     """For each kind of file, the pictures that have one."""
     folders = {os.path.dirname(sample.path) for sample in samples}
-    places = {folder: places_for(layout, folder) for folder in folders}
+    places = {folder: [*layout.places(folder, LABEL_FOLDERS), folder] for folder in folders}
     present = {
         os.path.splitext(path)[1].lower()
         for place in set().union(*places.values())
         for paths in layout.listing(place).values()
         for path in paths
     }
-    return {
-        suffix: {
-            sample: path
-            for sample in samples
-            if (
-                path := layout.companion(
-                    sample.path, (suffix,), places[os.path.dirname(sample.path)]
-                )
-            )
-        }
-        if suffix in present
-        else {}
-        for suffix in _READERS
-    }
+    found: Files = {suffix: {} for suffix in _READERS}
+    for suffix in found.keys() & present:
+        for sample in samples:
+            if path := layout.companion(
+                sample.path, (suffix,), places[os.path.dirname(sample.path)]
+            ):
+                found[suffix][sample] = path
+    return found
 
 
-def _choose(layout: Layout, found: dict[str, dict[Sample, str]]) -> tuple[str, dict[Sample, str]]:
+def _choose(layout: Layout, found: Files) -> tuple[str, dict[Sample, str]]:
     """The kind of file that labels the most pictures."""
     best = max(found, key=lambda suffix: len(found[suffix]))
     for suffix, others in found.items():
@@ -87,12 +79,12 @@ def _report_strays(layout: Layout, suffix: str, files: dict[Sample, str]) -> Non
                 )
 
 
-def coverage(layout: Layout, samples: list[Sample]) -> int:
-    return max(map(len, _find(layout, samples).values()))
+def coverage(found: Files) -> int:
+    return max(map(len, found.values()))
 
 
-def read(layout: Layout, samples: list[Sample]) -> Labels | None:
-    suffix, files = _choose(layout, _find(layout, samples))
+def read(layout: Layout, found: Files) -> Labels | None:
+    suffix, files = _choose(layout, found)
     if not files:
         return None
     refuse_shared(files, layout.findings)

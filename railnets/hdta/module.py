@@ -4,7 +4,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor
@@ -17,13 +16,11 @@ from railnets.hdta.evaluation import SceneEvaluation
 from railnets.hdta.loss import BOX_TERM_WEIGHTS, Batch, box_losses, region_loss
 from railnets.hdta.network import HDTA, Outputs
 from railnets.hdta.predictor import ScenePredictor
-from railnets.hdta.scene import Scene, SceneSpec, Truth
+from railnets.hdta.scene import Example, Scene, SceneSpec
 from railnets.machine import keep_freed_memory
 from railnets.optim import OptimizerKind, Schedule, make_optimizer, rate_factor
 from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import Scores
-
-Examples = list[tuple[np.ndarray, Truth]]
 
 
 class HDTAModule(LightningModule):
@@ -120,7 +117,7 @@ class HDTAModule(LightningModule):
     def on_validation_epoch_start(self) -> None:
         self._evaluation = SceneEvaluation(self.spec)
 
-    def validation_step(self, batch: Examples) -> None:
+    def validation_step(self, batch: list[Example]) -> None:
         for scene, (_, truth) in zip(self.predict_step(batch), batch, strict=True):
             self._evaluation.update(scene, truth)
 
@@ -136,8 +133,9 @@ class HDTAModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._publish("test", self._evaluation.compute(self.predictor().thresholds))
 
-    def predict_step(self, batch: Examples) -> list[Scene]:
-        return self.predictor()([picture for picture, _ in batch])
+    def predict_step(self, batch: list[Example]) -> list[Scene]:
+        predict = ScenePredictor(TorchEngine(self.network), self.spec)
+        return predict([picture for picture, _ in batch])
 
     def predictor(self) -> ScenePredictor:
         return ScenePredictor.from_card(TorchEngine(self.network), self.card(), None, None)

@@ -32,6 +32,9 @@ class Truth(NamedTuple):
         return Scene(certain.take(~self.crowd), self.mask)
 
 
+Example = tuple[np.ndarray, Truth]  # a picture and its labels
+
+
 @dataclass(frozen=True)
 class SceneSpec:
     """The classes and the preprocessing, which training and prediction share."""
