@@ -8,6 +8,7 @@ from typing import Any
 import rich
 from lightning import Callback, LightningModule, Trainer
 
+from callbacks.progress import name_epoch
 from railnets.files import replacing
 from railnets.scores import HEADLINES, show, title
 
@@ -48,13 +49,12 @@ class History(Callback):
         pl_module.log_dict(own)
         self.rows.append({"epoch": trainer.current_epoch + 1} | logged | own)
         self._write()
-        figures = [f"loss {show(logged.get('train/loss'))}"]
+        figures = [f"loss {show(logged['train/loss'])}"] if "train/loss" in logged else []
         figures += [
             f"{title(n)} {show(logged[f'val/{n}'])}" for n in HEADLINES if f"val/{n}" in logged
         ]
-        epoch = f"epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
         rich.get_console().print(
-            f"{epoch}  {'  '.join(figures)}  {own['seconds']:.1f} s", highlight=False
+            f"{name_epoch(trainer)}  {'  '.join(figures)}  {own['seconds']:.1f} s", highlight=False
         )
 
     def _write(self) -> None:

@@ -9,18 +9,19 @@ from callbacks import plots
 from callbacks.checkpoints import BEST, BestAndLast
 from callbacks.history import History
 from railnets import load
-from railnets.pages import Figure, Section, jpeg_figure, svg_figure, write_page
+from railnets.pages import Figure, Section, svg_figure, write_page
 from railnets.scores import title
 
 REPORT = "report.html"
-_NOT_FROM_0_TO_1 = ("val/misses", "val/false_alarms", "val/fitness")
+_NOT_FROM_0_TO_1 = ("val/misses", "val/false_alarms", "val/fitness", "val/log_loss")
 
 
 def _history_charts(rows: list[dict[str, float]]) -> list[Figure]:
     names = list(dict.fromkeys(name for row in rows for name in row))
+    terms = [name for name in names if name.startswith("train/") and name.endswith("_loss")]
     groups = {
-        "Training loss": ["train/loss"],
-        "Its terms, before weighting": [name for name in names if name.endswith("_loss")],
+        "Training loss": [name for name in names if name == "train/loss"],
+        "Its terms, before weighting": terms if len(terms) > 1 else [],
         "Validation": [n for n in names if n.startswith("val/") and n not in _NOT_FROM_0_TO_1],
     }
     return [
@@ -38,7 +39,6 @@ def write_report(folder: Path, history: History, saved: BestAndLast, data: Any) 
         svg_figure(plots.confusion_chart(name, confusion), f"confusion of {name}")
         for name, confusion in scores.confusions.items()
     ]
-    compared = data.side_by_side(load(folder / BEST).predictor)
     findings = data.catalog.findings
     minutes = sum(row["seconds"] for row in history.rows) / 60
     sections = [
@@ -46,17 +46,7 @@ def write_report(folder: Path, history: History, saved: BestAndLast, data: Any) 
             "Validation", tiles=scores.summary, tables=list(scores.tables.values()), figures=charts
         ),
         Section("Training", figures=_history_charts(history.rows)),
-        Section(
-            "Labels (left) and predictions (right)",
-            "Validation pictures at even intervals, at the thresholds above.",
-            figures=[jpeg_figure(picture, name) for name, picture in compared],
-        ),
-        Section(
-            "An augmented batch",
-            "What the model trains on, with its labels.",
-            figures=[jpeg_figure(picture) for picture in data.augmented_batch()],
-            small=True,
-        ),
+        *data.report_sections(load(folder / BEST).predictor),
         Section("About the data", items=[*findings.notes, *map(str, findings.problems[:100])]),
         Section(
             "Configuration", code=yaml.safe_dump(saved.recipe, sort_keys=False, allow_unicode=True)

@@ -6,7 +6,11 @@ from typing import Any
 from railnets.errors import unknown
 
 # Imported on demand, so that `railnets check` needs no torch.
-_BY_FAMILY = {"hdta": "datamodules.scenes:SceneDataModule"}
+_BY_FAMILY = {
+    "hdta": "datamodules.scenes:SceneDataModule",
+    "isvm": "datamodules.classify.counts:CountDataModule",
+    "ppe": "datamodules.classify.gear:GearDataModule",
+}
 
 
 def for_family(family: str) -> Any:

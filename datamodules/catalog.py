@@ -39,7 +39,7 @@ class Catalog:
 
     @property
     def box_classes(self) -> list[str]:
-        whole = {sample.label for sample in self.samples}
+        whole = {name for sample in self.samples for name in (sample.label, *sample.tags)}
         return [name for name in self.classes if name not in self.regions and name not in whole]
 
 

@@ -1,17 +1,19 @@
 """Small pictures with their labels drawn, for pages."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from datamodules.sample import Sample
 from railnets.hdta.scene import Scene, SceneSpec
 from railnets.runtime.geometry import box_factors, rescale, resize_mask
 
 PREVIEW_SIDE = 560
 
+Anything = TypeVar("Anything")
 
-def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
+
+def spread(samples: Sequence[Anything], count: int) -> list[Anything]:
     """Up to `count` samples at even intervals, so that none is picked for its looks."""
     positions = np.linspace(0, len(samples) - 1, min(count, len(samples)))
     return [samples[position] for position in positions.round().astype(int)]

@@ -41,6 +41,7 @@ class Sample:
     shapes: list[Shape] = field(default_factory=list)
     mask: MaskFile | None = None
     label: str | None = None  # of the whole picture
+    tags: dict[str, bool] = field(default_factory=dict)  # several such labels, where known
     labelled: frozenset[str] = frozenset()  # the classes that its set labels
     overhead: bool = False  # seen from above, so that it may be turned any way
     origin: str | None = None  # a frame's video and number
@@ -51,7 +52,14 @@ class Sample:
     def name(self) -> str:
         return self.origin or self.path
 
+    @property
+    def labels_whole(self) -> bool:
+        return bool(self.label or self.tags)
+
+    def whole_labels(self) -> list[str]:
+        return [self.label] if self.label else [name for name, yes in self.tags.items() if yes]
+
     def objects(self) -> list[str]:
         """The class of each thing labelled. A class in a mask counts once."""
         names = [shape.name for shape in self.shapes if not shape.crowd]
-        return [*names, *(self.mask.thickness if self.mask else ()), *filter(None, [self.label])]
+        return [*names, *(self.mask.thickness if self.mask else ()), *self.whole_labels()]

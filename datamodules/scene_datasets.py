@@ -13,6 +13,7 @@ from datamodules.sample import Sample
 from datamodules.sampler import Draw
 from railnets.hdta.loss import Batch
 from railnets.hdta.scene import Example, SceneSpec
+from railnets.runtime.torch_engine import to_batch
 
 _WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
 
@@ -49,7 +50,7 @@ def collate(examples: list[Example]) -> Batch:
         return torch.from_numpy(join([getattr(truth, name) for truth in truths]))
 
     return Batch(
-        pictures=torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2),  # channels last
+        pictures=to_batch(np.stack(pictures), "cpu"),
         boxes=column("boxes", np.concatenate),
         classes=column("classes", np.concatenate),
         crowd=column("crowd", np.concatenate),

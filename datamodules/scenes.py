@@ -7,11 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
-from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from datamodules.catalog import Catalog, read_catalog
+from datamodules.base import CatalogDataModule
 from datamodules.loading import SourceCache, load_example, source_bytes
 from datamodules.preview import draw_preview, spread
 from datamodules.sampler import DrawSampler
@@ -21,6 +19,7 @@ from railnets.card import Card
 from railnets.errors import require_range
 from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import SIZE_MULTIPLE, SceneSpec
+from railnets.pages import Section, jpeg_figure
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ _PLAIN_ENDING = 0.15  # of the epochs have no mosaics
 _EVALUATION_PIXELS = 2**22  # in one batch
 
 
-class SceneDataModule(LightningDataModule):
+class SceneDataModule(CatalogDataModule):
     """Reads any set of boxes, outlines or masks.
 
     Args:
@@ -46,7 +45,6 @@ class SceneDataModule(LightningDataModule):
     """
 
     spec: SceneSpec
-    catalog: Catalog
 
     def __init__(
         self,
@@ -61,9 +59,8 @@ class SceneDataModule(LightningDataModule):
         val_pictures: int = 2000,
         workers: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(path, batch_size, val_pictures)
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
-        require_range(1, None, batch_size=batch_size, val_pictures=val_pictures)
         require_range(1, 10, zoom=zoom)
         require_range(0, 1, mosaic=mosaic)
         require_range(0.01, 4, tile_scale=tile_scale)
@@ -71,11 +68,9 @@ class SceneDataModule(LightningDataModule):
         if missing := -image_size % SIZE_MULTIPLE:
             image_size += missing
             log.warning(f"image_size is rounded up to {image_size}, a multiple of {SIZE_MULTIPLE}.")
-        self.path, self.image_size, self.batch_size = path, image_size, batch_size
+        self.image_size = image_size
         self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
         self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
-        self.val_pictures = val_pictures
-        self.seed = torch.initial_seed()
 
     @classmethod
     def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
@@ -102,12 +97,6 @@ class SceneDataModule(LightningDataModule):
         self.catalog = catalog
         self.spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
 
-    def follow(self, spec: SceneSpec, sides: dict[str, str]) -> None:
-        """Number the classes, and keep to the split, of a model that exists already."""
-        if any(sides.get(digest, side) != side for digest, side in self.catalog.sides.items()):
-            self.catalog = read_catalog(self.path, sides)
-        self.spec = spec
-
     def train_dataloader(self) -> DataLoader:
         samples, workers = self.catalog.split("train"), self._workers()
         sizes = [source_bytes(sample, self.spec) for sample in samples]
@@ -126,16 +115,7 @@ class SceneDataModule(LightningDataModule):
             persistent_workers=workers > 0,
         )
 
-    def val_dataloader(self) -> DataLoader:
-        return self.full_size("val", self.val_pictures)
-
-    def test_dataloader(self) -> DataLoader:
-        return self.full_size(self.catalog.test_split)
-
-    predict_dataloader = test_dataloader
-
-    def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
-        """Lists of pictures with their labels, as they are scored."""
+    def scored(self, split: str, most: int = sys.maxsize) -> DataLoader:
         samples = spread(self.catalog.split(split), most)
         largest = max(sample.facts.width * sample.facts.height for sample in samples)
         batch_size = min(self.batch_size, max(1, _EVALUATION_PIXELS // largest))
@@ -153,13 +133,28 @@ class SceneDataModule(LightningDataModule):
         on_cpu = self.trainer is None or self.trainer.strategy.root_device.type == "cpu"
         return 0 if on_cpu else min(8, (os.cpu_count() or 1) - 1)
 
-    def augmented_batch(self) -> list[np.ndarray]:
+    def report_sections(self, predictor: ScenePredictor) -> list[Section]:
+        return [
+            Section(
+                "Labels (left) and predictions (right)",
+                "Validation pictures at even intervals, at the thresholds above.",
+                figures=[jpeg_figure(pair, name) for name, pair in self._side_by_side(predictor)],
+            ),
+            Section(
+                "An augmented batch",
+                "What the model trains on, with its labels.",
+                figures=[jpeg_figure(picture) for picture in self._augmented_batch()],
+                small=True,
+            ),
+        ]
+
+    def _augmented_batch(self) -> list[np.ndarray]:
         """The first training batch, with its labels drawn."""
         loader = self.train_dataloader()
         examples = (loader.dataset[draw] for draw in itertools.islice(loader.sampler, 8))
         return [self.spec.draw(picture, truth.as_scene()) for picture, truth in examples]
 
-    def side_by_side(self, predictor: ScenePredictor) -> list[tuple[str, np.ndarray]]:
+    def _side_by_side(self, predictor: ScenePredictor) -> list[tuple[str, np.ndarray]]:
         """Some validation pictures by name, as labelled and as predicted."""
         pairs = []
         for sample in spread(self.catalog.split("val"), 8):

@@ -8,7 +8,7 @@ from datamodules.description import Description
 from datamodules.inspection import make_samples
 from datamodules.layout import Layout
 from datamodules.problems import BadFile, Findings
-from datamodules.readers import coco, folders, masks, mot, sidecars
+from datamodules.readers import coco, folders, masks, mot, sidecars, tables
 from datamodules.readers.labels import Labels
 from datamodules.readers.shapes import without_repeats
 from datamodules.sample import Sample
@@ -38,6 +38,9 @@ class LabelledSet:
         self.samples = [s for s in self.samples if s.label is None or s.label in new]
         for sample in self.samples:
             sample.label = sample.label and new[sample.label]
+            # Merged classes apply where any of them does.
+            tags = sorted(sample.tags.items(), key=lambda pair: pair[1])
+            sample.tags = {new[name]: yes for name, yes in tags if name in new}
             sample.shapes = [s._replace(name=new[s.name]) for s in sample.shapes if s.name in new]
             if mask := sample.mask:
                 legend = {v: n and new[n] for v, n in mask.legend.items() if n is None or n in new}
@@ -76,7 +79,9 @@ def _read_labels(layout: Layout) -> tuple[list[Sample], list[Labels]]:
     samples = make_samples([entry[:2] for entry in pictures], layout.findings)
     shapes = _read_shapes(layout, samples)
     found = list(filter(None, [shapes, masks.read(layout, samples, has_boxes=bool(shapes))]))
-    found = found or list(filter(None, [folders.read(layout, samples)]))
+    found = found or list(
+        filter(None, [tables.read(layout, samples) or folders.read(layout, samples)])
+    )
     if not found and not layout.findings.errors:
         raise BadFile(
             f"no labels were found for {len(samples)} pictures such as {samples[0].path}. YOLO, "
@@ -96,7 +101,7 @@ def _settle_unlabelled(layout: Layout, samples: list[Sample], labels: Labels) ->
     if not (bare := [sample for sample in samples if sample not in labels.covered]):
         return samples
     count = f"{len(bare)} of {len(samples)} pictures have no labels: each lacks {labels.sought}"
-    policy = "skip" if any(sample.label for sample in samples) else described.unlabelled
+    policy = "skip" if any(sample.labels_whole for sample in samples) else described.unlabelled
     suspect = len(bare) > _MOST_UNLABELLED * len(samples) or {s.split for s in bare} - with_labels
     if policy is None and suspect:
         findings.error(

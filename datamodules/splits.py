@@ -1,7 +1,6 @@
 """Seeded, stratified splits that keep related pictures together and old pictures in place."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ from datamodules.cache import open_store
 from datamodules.kinship import SAME_PICTURE, Link, connect, find_links, time_order
 from datamodules.problems import Findings
 from datamodules.sample import Sample
+from railnets.classify.spec import count_values
 
 Shares = dict[str, float]
 Group = list[Sample]
@@ -22,10 +22,10 @@ _LONGEST_RUN = 0.9  # related frames beyond this share of a set leave too little
 
 
 def shares_for(samples: Sequence[Sample]) -> Shares:
-    labels = {sample.label for sample in samples if sample.label}
-    if not labels:
+    if not any(sample.labels_whole for sample in samples):
         return SCENES
-    return COUNTS if all(re.fullmatch(r"[0-9]+\+?", label) for label in labels) else GEAR
+    labels = {sample.label for sample in samples if sample.label}
+    return COUNTS if count_values(list(labels)) else GEAR
 
 
 def _cut_in_time(

@@ -31,8 +31,11 @@ def reason_to_tile(samples: Sequence[Sample], regions: Sequence[str], side: int)
 def read_scenes(path: str | Path, trained: dict[str, str] | None = None) -> Catalog:
     catalog = read_catalog(path, trained)
     catalog.findings.announce()
-    if any(sample.label for sample in catalog.samples):
-        raise UserError(f"{path} has a folder per class. HDTA needs boxes, outlines or masks.")
+    if any(sample.labels_whole for sample in catalog.samples):
+        raise UserError(
+            f"{path} labels whole pictures, and HDTA needs boxes, outlines or masks. "
+            "Use the recipe `ppe` or `isvm`."
+        )
     return catalog
 
 

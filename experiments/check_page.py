@@ -25,7 +25,9 @@ def _figures(catalog: Catalog, samples: list[Sample]) -> list[Figure]:
     figures = []
     for sample in chosen:
         picture, truth = load_example(sample, spec)
-        caption = ": ".join(filter(None, [os.path.basename(sample.name), sample.label]))
+        caption = ": ".join(
+            filter(None, [os.path.basename(sample.name), ", ".join(sample.whole_labels())])
+        )
         figures.append(jpeg_figure(draw_preview(picture, truth.as_scene(), spec), caption))
     return figures
 

@@ -43,7 +43,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
             allow_abbrev=False,
         )
         meanings = {
-            "recipe": "a recipe's name, such as hdta, or a YAML file",
+            "recipe": "a recipe's name, such as hdta, isvm or ppe, or a YAML file",
             "data": "a data set's folder, or its data.yaml",
             "model": "a checkpoint",
             "source": "a picture, a folder of pictures or a video",
@@ -56,7 +56,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     check = command("check", "count a data set's labels, and list its problems", "data")
     fit = command("fit", "train a model", "recipe", "data")
     test = command("test", "score a model on a data set", "model", "data")
-    predict = command("predict", "find boxes and regions in pictures or video", "model", "source")
+    predict = command("predict", "run a model on pictures or video", "model", "source")
 
     for each in (demo, fit):
         each.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder in runs/")

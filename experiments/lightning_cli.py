@@ -33,7 +33,7 @@ _TRAINER_DEFAULTS = {
     "log_every_n_steps": 1,
 }
 # Advice from Lightning that does not apply here.
-_NOISE = (".*does not have many workers", ".*LeafSpec", ".*args parameter")
+_NOISE = (".*does not have many workers", ".*LeafSpec", ".*args parameter", ".*returned `None`")
 
 
 def _dotted(options: dict[str, Any]) -> Iterator[str]:

@@ -48,8 +48,10 @@ def train(cli: RecipeCLI, folder: Path) -> None:
     options, data = cli.options(), cli.datamodule
     history, saved = History(folder), BestAndLast(folder, options)
     wandb = WandbRun(folder, cli.config_init.wandb)
-    trainer = cli.build_trainer([RunningAverage(), history, saved], wandb, AtomicCheckpointIO())
+    averaging = [RunningAverage()] if cli.model.averages_weights else []
+    trainer = cli.build_trainer([*averaging, history, saved], wandb, AtomicCheckpointIO())
     data.setup("fit")
+    cli.model.build(data.spec)
 
     with claim(folder, CONFIG) as file:
         yaml.safe_dump(options, file, sort_keys=False, allow_unicode=True)

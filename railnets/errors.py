@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 
@@ -21,6 +21,12 @@ def unknown(kind: str, word: str, choices: Iterable[str]) -> UserError:
     guess = nearest(word, choices)
     hint = f"Did you mean '{guess}'?" if guess else f"Choose from: {', '.join(choices)}."
     return UserError(f"Unknown {kind} '{word}'. {hint}")
+
+
+def require_choices(kind: str, words: Iterable[str], choices: Collection[str]) -> None:
+    for word in words:
+        if word not in choices:
+            raise unknown(kind, word, choices)
 
 
 def require_range(low: float, high: float | None, **values: float | None) -> None:

@@ -3,6 +3,12 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
+from torch.nn.utils import fuse_conv_bn_eval
+
+
+def standardise(pictures: Tensor) -> Tensor:
+    """From RGB of 0 to 255, for networks that start from scratch."""
+    return (pictures.float() - 114.0) / 64.0
 
 
 @torch.no_grad()
@@ -12,7 +18,7 @@ def start_near_identity(depthwise: nn.Module) -> None:
 
 
 class ConvNorm(nn.Sequential):
-    """Convolution, batch norm and, unless `linear`, SiLU."""
+    """Convolution, batch norm and, unless `linear`, an activation."""
 
     def __init__(
         self,
@@ -22,13 +28,21 @@ class ConvNorm(nn.Sequential):
         stride: int = 1,
         groups: int = 1,
         linear: bool = False,
+        activation: type[nn.SiLU | nn.ReLU] = nn.SiLU,
     ) -> None:
         super().__init__(
             nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
             nn.BatchNorm2d(outputs),
         )
         if not linear:
-            self.append(nn.SiLU())
+            self.append(activation(inplace=activation is nn.ReLU))
+
+
+def fold_batch_norms(network: nn.Module) -> None:
+    """For prediction only: merge each `ConvNorm`'s norm into its convolution."""
+    for layers in list(network.modules()):
+        if isinstance(layers, ConvNorm) and isinstance(layers[1], nn.BatchNorm2d):
+            layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
 
 
 def depthwise(channels: int, linear: bool = False) -> ConvNorm:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from railnets.machine import has_native_bfloat16
 
-Schedule = Literal["cosine", "step"]
+Schedule = Literal["cosine", "step", "constant"]
 OptimizerKind = Literal["muon", "adamw"]
 
 _MOMENTUM = 0.9
@@ -23,6 +23,8 @@ def rate_factor(step: int, total: int, warmup: float, schedule: Schedule) -> flo
     """The share of the peak learning rate at a step. `warmup` is a share of `total`."""
     progress = min(1.0, step / max(1, total))
     ramp = min(1.0, (step + 1) / max(1.0, warmup * total))
+    if schedule == "constant":
+        return 1.0
     if schedule == "step":
         return ramp * (1.0 if progress < _STEP_AT else 0.1)
     return ramp * (_FINAL_SHARE + (1 - _FINAL_SHARE) * (1 + math.cos(math.pi * progress)) / 2)

@@ -5,12 +5,18 @@ from typing import Any, Literal
 
 from railnets.errors import unknown
 
+_CLASSIFIER = {
+    "predictor": "railnets.classify.predictor:ClassPredictor",
+    "evaluation": "railnets.classify.evaluation:ClassEvaluation",
+}
 _FAMILIES = {
     "hdta": {
         "module": "railnets.hdta.module:HDTAModule",
         "predictor": "railnets.hdta.predictor:ScenePredictor",
         "evaluation": "railnets.hdta.evaluation:SceneEvaluation",
     },
+    "isvm": {"module": "railnets.isvm.module:ISVMModule", **_CLASSIFIER},
+    "ppe": {"module": "railnets.ppe.module:PPEModule", **_CLASSIFIER},
 }
 
 

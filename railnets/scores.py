@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-HEADLINES = ("map50", "map", "miou")
+HEADLINES = ("map50", "map", "miou", "unsafe_recall", "accuracy")
 TITLES = {
     "map50": "mAP50",
     "map": "mAP50-95",
@@ -13,6 +13,10 @@ TITLES = {
     "ap": "AP50-95",
     "miou": "mIoU",
     "iou": "IoU",
+    "f1": "F1",
+    "macro_f1": "macro F1",
+    "auc": "ROC area",
+    "roc": "ROC curves",
 }
 
 

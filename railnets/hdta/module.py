@@ -1,30 +1,24 @@
 """HDTA's LightningModule."""
 
-from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import torch
-from lightning import LightningModule
 from torch import Tensor
 
 from railnets.backbones import find_backbone
-from railnets.card import Card
-from railnets.checkpoint import CARD_KEY
-from railnets.errors import UserError, require_range
-from railnets.hdta.evaluation import SceneEvaluation
+from railnets.errors import require_range
 from railnets.hdta.loss import BOX_TERM_WEIGHTS, Batch, box_losses, region_loss
-from railnets.hdta.network import HDTA, Outputs
+from railnets.hdta.network import HDTA
 from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import Example, Scene, SceneSpec
-from railnets.machine import keep_freed_memory
-from railnets.optim import OptimizerKind, Schedule, make_optimizer, rate_factor
+from railnets.module import FamilyModule
+from railnets.optim import OptimizerKind, Schedule, make_optimizer
 from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import Scores
 
 
-class HDTAModule(LightningModule):
-    """Trains HDTA. The classes come from the data module's `spec`, or from a call to `build`.
+class HDTAModule(FamilyModule):
+    """Trains HDTA.
 
     Args:
         backbone: The network that the neck and heads sit on.
@@ -38,9 +32,9 @@ class HDTAModule(LightningModule):
         recall: Choose thresholds that find this share of validation objects, not the best F1.
     """
 
-    spec: SceneSpec
-    network: HDTA
-    scores: Scores  # of the latest validation or test
+    family = "hdta"
+    spec_class = SceneSpec
+    architecture = ("backbone",)
 
     def __init__(
         self,
@@ -61,28 +55,9 @@ class HDTAModule(LightningModule):
             0, None, weight_decay=weight_decay, box_weight=box_weight, region_weight=region_weight
         )
         self.save_hyperparameters(logger=False)
-        self.calibration: dict[str, Any] = {}
-        self.sides: dict[str, str] = {}
 
-    def build(self, spec: SceneSpec) -> None:
-        self.spec = spec
-        network = HDTA(len(spec.box_classes), len(spec.region_classes), self.hparams["backbone"])
-        self.network = network.to(memory_format=torch.channels_last)
-
-    def setup(self, stage: str) -> None:
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if not hasattr(self, "spec"):
-            if data is None:
-                raise UserError("The classes are unknown. Pass a data module, or call `build`.")
-            self.build(data.spec)
-        if data is not None:
-            data.follow(self.spec, self.sides)
-            if stage == "fit":
-                self.sides = data.catalog.sides
-        keep_freed_memory()
-
-    def forward(self, pictures: Tensor) -> Outputs:
-        return self.network(pictures)
+    def make_network(self, spec: SceneSpec, untrained: bool) -> HDTA:
+        return HDTA(len(spec.box_classes), len(spec.region_classes), self.hparams["backbone"])
 
     def training_step(self, batch: Batch) -> Tensor:
         levels, regions = self(batch.pictures)
@@ -96,8 +71,7 @@ class HDTAModule(LightningModule):
                 terms["region"] = region_loss(regions, batch.masks, batch.known_regions)
                 parts.append(self.hparams["region_weight"] * terms["region"])
         loss = torch.stack(parts).sum()
-        logged = {"train/loss": loss} | {f"train/{name}_loss": term for name, term in terms.items()}
-        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=len(batch.pictures))
+        self.log_losses(loss, terms, len(batch.pictures))
         return loss
 
     def configure_optimizers(self) -> Any:
@@ -105,68 +79,17 @@ class HDTAModule(LightningModule):
         optimizer = make_optimizer(
             self.network, settings["optimizer"], settings["learning_rate"], settings["weight_decay"]
         )
-        factor = partial(
-            rate_factor,
-            total=int(self.trainer.estimated_stepping_batches),
-            warmup=settings["warmup"],
-            schedule=settings["schedule"],
-        )
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
-        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
-
-    def on_validation_epoch_start(self) -> None:
-        self._evaluation = SceneEvaluation(self.spec)
-
-    def validation_step(self, batch: list[Example]) -> None:
-        for scene, (_, truth) in zip(self.predict_step(batch), batch, strict=True):
-            self._evaluation.update(scene, truth)
-
-    def on_validation_epoch_end(self) -> None:
-        scores = self._evaluation.compute(recall=self.hparams["recall"])
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.calibration = scores.calibration
-        self._publish("val", scores)
-
-    on_test_epoch_start = on_validation_epoch_start
-    test_step = validation_step
-
-    def on_test_epoch_end(self) -> None:
-        self._publish("test", self._evaluation.compute(self.predictor().thresholds))
+        return self.scheduled(optimizer, settings["warmup"], settings["schedule"])
 
     def predict_step(self, batch: list[Example]) -> list[Scene]:
         predict = ScenePredictor(TorchEngine(self.network), self.spec)
         return predict([picture for picture, _ in batch])
 
-    def predictor(self) -> ScenePredictor:
-        return ScenePredictor.from_card(TorchEngine(self.network), self.card(), None, None)
+    def score_validation(self) -> Scores:
+        return self.evaluation.compute(recall=self.hparams["recall"])
 
-    def _publish(self, split: str, scores: Scores) -> None:
-        self.scores, summary = scores, scores.summary
+    def fitness(self, summary: dict[str, float]) -> float:
         tasks = [summary["miou"]] if "miou" in summary else []
         if "map" in summary:
             tasks.append((summary["map50"] + summary["map"]) / 2)
-        logged = summary | {"fitness": sum(tasks) / max(1, len(tasks))}
-        for name, value in logged.items():
-            self.log(f"{split}/{name}", float(value), prog_bar=name in ("map50", "miou"))
-
-    def card(self) -> Card:
-        architecture = {"backbone": self.hparams["backbone"]}
-        return Card("hdta", asdict(self.spec), architecture, self.calibration, self.sides)
-
-    @classmethod
-    def from_card(cls, card: Card) -> "HDTAModule":
-        module = cls(**card.architecture)
-        module._adopt(card)
-        return module
-
-    def _adopt(self, card: Card) -> None:
-        if not hasattr(self, "spec"):
-            self.build(SceneSpec(**card.spec))
-        self.calibration, self.sides = card.calibration, card.sides
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # Callbacks come first, and may have left the recipe there.
-        checkpoint[CARD_KEY] = vars(self.card()) | checkpoint.get(CARD_KEY, {})
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._adopt(Card(**checkpoint[CARD_KEY]))
+        return sum(tasks) / max(1, len(tasks))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from railnets.backbones import find_backbone
-from railnets.layers import SPPF, C3Ghost, ConvNorm, Downsample, depthwise
+from railnets.layers import SPPF, C3Ghost, ConvNorm, Downsample, depthwise, standardise
 
 BOX_STRIDES = (8, 16)
 _FINE, _COARSE = 96, 256  # the neck's widths at those strides
@@ -114,7 +114,7 @@ class HDTA(nn.Module):
         self.regions = RegionBranch(detail, region_classes) if region_classes else None
 
     def forward(self, pictures: Tensor) -> Outputs:
-        detail, middle, deep = self.backbone((pictures.float() - 114.0) / 64.0)
+        detail, middle, deep = self.backbone(standardise(pictures))
         coarse = self.context(deep)
         fine = self.fuse(_join(coarse, middle))
         return Outputs(

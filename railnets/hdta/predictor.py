@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -13,6 +13,7 @@ from railnets.card import Card
 from railnets.hdta.scene import REGION_STRIDE, SIZE_MULTIPLE, VISIBLE_SIDE, Scene, SceneSpec
 from railnets.hdta.thresholds import LOWEST_SCORE, OperatingPoints
 from railnets.runtime.detections import Detections
+from railnets.runtime.engine import Engine
 from railnets.runtime.geometry import area, box_factors, clip, pad_to_multiple, rescale, sides
 from railnets.runtime.tiling import OVERLAP, merge_tiles, plan_tiles, taper
 
@@ -22,7 +23,6 @@ _CANDIDATES, _BOXES_PER_VIEW = 3000, 1000
 _PIXELS_PER_BATCH = 2 * 640 * 640  # larger batches leave a CPU's cache and run slower
 _OVERVIEW_WEIGHT = 0.25  # against 1 for the middle of a tile
 
-Engine = Callable[[np.ndarray], dict[str, np.ndarray]]
 RegionMap = np.ndarray  # (classes, rows, columns) of logits, a cell per REGION_STRIDE pixels
 
 

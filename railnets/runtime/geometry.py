@@ -6,14 +6,18 @@ import numpy as np
 PADDING = 114  # mid-grey
 
 
+def resize(picture: np.ndarray, width: int, height: int) -> np.ndarray:
+    if picture.shape[:2] == (height, width):
+        return picture
+    shrinks = width * height < picture.shape[0] * picture.shape[1]
+    return cv2.resize(
+        picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    )
+
+
 def rescale(picture: np.ndarray, scale: float) -> np.ndarray:
     height, width = picture.shape[:2]
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    if size == (width, height):
-        return picture
-    return cv2.resize(
-        picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    )
+    return resize(picture, max(1, round(width * scale)), max(1, round(height * scale)))
 
 
 def resize_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -2,13 +2,27 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from railnets import registry
 from railnets.errors import UserError, existing, require_range
 from railnets.runtime.pictures import read_picture
+
+Picture = str | Path | np.ndarray
+
+
+def _pixels(picture: Picture) -> np.ndarray:
+    if isinstance(picture, str | Path):
+        return read_picture(existing(picture))
+    picture = np.ascontiguousarray(picture)
+    if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+        raise UserError(
+            f"The array is {picture.dtype} with shape {picture.shape}. "
+            "Give RGB as uint8 with shape (height, width, 3)."
+        )
+    return picture
 
 
 class Model:
@@ -30,15 +44,18 @@ class Model:
             engine, self.card, min_score, recall
         )
 
-    def __call__(self, picture: str | Path | np.ndarray) -> dict[str, Any]:
-        name = None
-        if isinstance(picture, str | Path):
-            name, picture = os.fspath(picture), read_picture(existing(picture))
-        picture = np.ascontiguousarray(picture)
-        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
-            raise UserError(
-                f"The array is {picture.dtype} with shape {picture.shape}. "
-                "Give RGB as uint8 with shape (height, width, 3)."
-            )
-        (result,) = self.predictor([picture])
-        return {"image": name, **self.predictor.fields(result)}
+    @overload
+    def __call__(self, pictures: Picture) -> dict[str, Any]: ...
+
+    @overload
+    def __call__(self, pictures: list[Picture]) -> list[dict[str, Any]]: ...
+
+    def __call__(self, pictures: Picture | list[Picture]) -> Any:
+        if not isinstance(pictures, list):
+            return self([pictures])[0]
+        results = self.predictor([_pixels(picture) for picture in pictures])
+        return [
+            {"image": os.fspath(picture) if isinstance(picture, str | Path) else None}
+            | self.predictor.fields(result)
+            for picture, result in zip(pictures, results, strict=True)
+        ]

@@ -1,4 +1,4 @@
-"""Drawing boxes and regions on a picture."""
+"""Drawing boxes, regions and labels on a picture."""
 
 import colorsys
 from collections.abc import Sequence
@@ -7,9 +7,12 @@ import cv2
 import numpy as np
 
 from railnets.runtime.detections import Detections
+from railnets.runtime.geometry import rescale
 
 _FONT = cv2.FontFace("sans")
 _GOLDEN_RATIO = 0.618034  # steps round the colour wheel without coming back
+_CALM, _ALARMING = (235, 235, 235), (255, 110, 90)
+_LEGIBLE_WIDTH = 128
 
 
 def class_colour(index: int) -> tuple[int, int, int]:
@@ -20,9 +23,9 @@ def class_colour(index: int) -> tuple[int, int, int]:
 class _Captions:
     """Writes on a picture, in a size that suits it, but never over an earlier caption."""
 
-    def __init__(self, picture: np.ndarray) -> None:
+    def __init__(self, picture: np.ndarray, to_suit: Sequence[int] = ()) -> None:
         self.picture, self.taken = picture, np.zeros(picture.shape[:2], bool)
-        self.unit = max(1.0, max(picture.shape[:2]) / 900)
+        self.unit = max(1.0, max((to_suit or picture.shape)[:2]) / 900)
         self.size, self.height = round(12 * self.unit), round(15 * self.unit)
 
     def write(self, text: str, x: int, bottom: int, colour: tuple[int, int, int]) -> None:
@@ -61,3 +64,19 @@ def draw_boxes(picture: np.ndarray, found: Detections, names: Sequence[str]) -> 
     for (x1, y1, _, _), index, score in zip(corners, found.classes, found.scores, strict=True):
         text = names[index] + (f" {score:.2f}" if score < 1 else "")
         captions.write(text, x1, y1, class_colour(index))
+
+
+def enlarged(picture: np.ndarray) -> np.ndarray:
+    """A crop, at a size that a person can see and that has room for a caption."""
+    return rescale(picture, max(1.0, min(_LEGIBLE_WIDTH / picture.shape[1], 1024 / len(picture))))
+
+
+def captioned(picture: np.ndarray, lines: Sequence[tuple[str, bool]]) -> np.ndarray:
+    """The picture above its lines of text, each of which may be alarming."""
+    picture = enlarged(picture)
+    step = _Captions(picture, picture.shape).height
+    canvas = cv2.copyMakeBorder(picture, 0, step * len(lines), 0, 0, cv2.BORDER_CONSTANT)
+    captions = _Captions(canvas, picture.shape)
+    for row, (text, alarming) in enumerate(lines, start=1):
+        captions.write(text, 0, len(picture) + row * step, _ALARMING if alarming else _CALM)
+    return canvas

@@ -9,7 +9,13 @@ import torch
 from railnets import checkpoint, registry
 from railnets.card import Card
 from railnets.errors import UserError
+from railnets.layers import fold_batch_norms
 from railnets.machine import keep_freed_memory
+
+
+def to_batch(pictures: np.ndarray, device: torch.device | str) -> torch.Tensor:
+    """Channels first in shape, and still last in memory."""
+    return torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2)
 
 
 class TorchEngine:
@@ -20,7 +26,7 @@ class TorchEngine:
 
     def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
         device = next(self.network.parameters()).device
-        batch = torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2)
+        batch = to_batch(pictures, device)
         with torch.inference_mode(), torch.autocast(device.type, enabled=False):
             return {name: value.cpu().numpy() for name, value in self.network.infer(batch).items()}
 
@@ -35,4 +41,5 @@ def open_checkpoint(path: Path) -> tuple[Card, TorchEngine]:
         raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
     keep_freed_memory()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    return card, TorchEngine(module.network.to(device).eval())
+    fold_batch_norms(module.network.eval())
+    return card, TorchEngine(module.network.to(device))

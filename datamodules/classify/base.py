@@ -1,0 +1,192 @@
+"""What the classifiers' DataModules share."""
+
+import itertools
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from torch.utils.data import DataLoader, IterableDataset
+
+from datamodules.base import CatalogDataModule
+from datamodules.catalog import read_catalog
+from datamodules.classify.drawing import (
+    AugmentedItems,
+    BalancedSampler,
+    Jitter,
+    collate,
+    rare_copies,
+)
+from datamodules.classify.gallery import worst_mistakes
+from datamodules.classify.items import Item, cut, prepare_all
+from datamodules.preview import spread
+from datamodules.sample import Sample
+from railnets.card import Card
+from railnets.classify.predictor import ClassPredictor
+from railnets.classify.spec import ClassSpec
+from railnets.errors import UserError, require_range
+from railnets.pages import Section, jpeg_figure
+from railnets.runtime.overlays import enlarged
+
+log = logging.getLogger(__name__)
+
+_WIDEST = 2  # the largest ratio of an input's sides
+_EVALUATION_PIXELS = 2**22  # in one batch
+
+
+class _FullSize(IterableDataset):
+    def __init__(self, items: Sequence[Item], spec: ClassSpec) -> None:
+        self.items, self.spec = items, spec
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return zip(cut(self.items, self.spec), (item.target for item in self.items), strict=True)
+
+
+def _sides(item: Item) -> tuple[float, float]:
+    x1, y1, x2, y2 = item.box or (0, 0, *item.sample.facts[:2])
+    return max(1.0, x2 - x1), max(1.0, y2 - y1)
+
+
+class ClassDataModule(CatalogDataModule):
+    spec: ClassSpec
+    jitter: Jitter
+    oversize = 1.0  # of the stored training pictures
+
+    def __init__(
+        self,
+        path: str | Path,
+        image_size: int,
+        keep_aspect: bool,
+        batch_size: int,
+        balance: float,
+        mirror: bool,
+        val_pictures: int,
+    ) -> None:
+        super().__init__(path, batch_size, val_pictures)
+        require_range(16, 2048, image_size=image_size)
+        require_range(0, 1, balance=balance)
+        self.image_size, self.keep_aspect = image_size, keep_aspect
+        self.balance, self.mirror = balance, mirror
+        self._prepared: dict[tuple[Any, ...], tuple[list[Item], np.ndarray]] = {}
+
+    def choose_spec(self) -> ClassSpec:
+        """For `catalog`, with a square input."""
+        raise NotImplementedError
+
+    def items_of(self, sample: Sample) -> list[Item]:
+        """What a picture holds for `spec` to judge."""
+        raise NotImplementedError
+
+    def items(self, split: str) -> list[Item]:
+        items = [item for sample in self.catalog.split(split) for item in self.items_of(sample)]
+        if not items:
+            raise UserError(
+                f"The {split} split of {self.path} has no example of "
+                f"{', '.join(self.spec.classes)}. Match the names with 'rename:' in its data.yaml."
+            )
+        return items
+
+    @classmethod
+    def for_scoring(cls, path: str | Path, card: Card) -> Self:
+        data = cls(path)  # type: ignore[call-arg]
+        data.catalog, data.spec = read_catalog(path, card.sides), ClassSpec(**card.spec)
+        data.catalog.findings.announce()
+        whole = [sample for sample in data.catalog.samples if sample.label]
+        if strange := sorted({str(s.label) for s in whole if not data.items_of(s)}):
+            log.warning(f"The model does not know {', '.join(strange)}, which is not scored.")
+        return data
+
+    def setup(self, stage: str = "fit") -> None:
+        if hasattr(self, "catalog"):
+            return
+        self.catalog = read_catalog(self.path)
+        self.catalog.findings.announce()
+        self.spec = self.choose_spec()
+        train, _ = self.items("train"), self.items("val")
+        self._require_variety(np.array([item.target for item in train]))
+        if self.keep_aspect:
+            aspect = float(np.median([np.divide(*_sides(item)) for item in train]))
+            longer = self.image_size * min(_WIDEST, max(aspect, 1 / aspect))
+            step = min(32, self.image_size // 2)
+            longer = self.image_size + round((longer - self.image_size) / step) * step
+            self.spec = replace(self.spec, **{"width" if aspect > 1 else "height": longer})  # type: ignore[arg-type]
+
+    def _require_variety(self, targets: np.ndarray) -> None:
+        names = np.array(self.spec.classes)
+        absent = names[~(targets == 1).any(0)].tolist()
+        if self.spec.several:
+            absent += [f"no {name}" for name in names[~(targets == 0).any(0)]]
+            if absent:
+                raise UserError(
+                    f"The train split has no example of '{absent[0]}', so the model would always "
+                    "give one answer. Label some, or leave that out with --data.classes."
+                )
+        elif len(names) - len(absent) < 2:
+            raise UserError(
+                f"All of the train split is '{names[targets[0].argmax()]}'. "
+                "A classifier needs examples of at least two classes."
+            )
+        elif absent:
+            self.note(f"The train split has no {' or '.join(absent)}, so that is not learned.")
+
+    def note(self, text: str) -> None:
+        """Say a choice aloud, and keep it for the report."""
+        log.warning(text)
+        self.catalog.findings.notes.append(text)
+
+    def prepared(
+        self, split: str, most: int = sys.maxsize, oversize: float = 1.0
+    ) -> tuple[list[Item], np.ndarray]:
+        key = (id(self.catalog), repr(self.spec), split, most, oversize)
+        if key not in self._prepared:
+            items, spec = spread(self.items(split), most), self.spec
+            size = {"width": round(spec.width * oversize), "height": round(spec.height * oversize)}
+            self._prepared[key] = items, prepare_all(items, replace(spec, **size))  # type: ignore[arg-type]
+        return self._prepared[key]
+
+    def augmented(self, jitter: Jitter) -> tuple[AugmentedItems, BalancedSampler]:
+        items, pictures = self.prepared("train", oversize=self.oversize)
+        targets = np.array([item.target for item in items])
+        copies = rare_copies(targets, self.spec.several, self.balance)
+        return (
+            AugmentedItems(items, pictures, self.spec, jitter, self.mirror),
+            BalancedSampler(len(items), copies, self.seed, self.batch_size),
+        )
+
+    def train_dataloader(self) -> DataLoader:
+        dataset, sampler = self.augmented(self.jitter)
+        return DataLoader(dataset, self.batch_size, sampler=sampler, collate_fn=collate)
+
+    def scored(self, split: str, most: int = sys.maxsize) -> DataLoader:
+        items, pictures = self.prepared(split, most)
+        pairs: Any = [(picture, item.target) for picture, item in zip(pictures, items, strict=True)]
+        return DataLoader(pairs, 256, collate_fn=list)
+
+    def full_size(self, split: str) -> DataLoader:
+        items = self.items(split)
+        largest = max(np.prod(_sides(item)) for item in items)
+        batch_size = int(np.clip(_EVALUATION_PIXELS // largest, 1, 256))
+        return DataLoader(_FullSize(items, self.spec), batch_size, collate_fn=list)
+
+    def report_sections(self, predictor: ClassPredictor) -> list[Section]:
+        items, pictures = self.prepared("val", self.val_pictures)
+        dataset, sampler = self.augmented(self.jitter)
+        drawn = [dataset[draw] for draw in itertools.islice(sampler, 12)]
+        return [
+            worst_mistakes(items, predictor.run(list(pictures)), predictor),
+            Section(
+                "An augmented batch",
+                "What the model trains on, with its labels.",
+                figures=[
+                    jpeg_figure(enlarged(one.picture), self.spec.describe(one.target))
+                    for one in drawn
+                ],
+                small=True,
+            ),
+        ]

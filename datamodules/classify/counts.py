@@ -1,0 +1,143 @@
+"""The DataModule for counting people in whole pictures."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.classify.base import ClassDataModule
+from datamodules.classify.drawing import Draw, Jitter
+from datamodules.classify.items import Item, one_hot
+from datamodules.classify.names import people_among
+from datamodules.kinship import connect, find_links, time_order
+from datamodules.preview import spread
+from datamodules.sample import Sample
+from railnets.classify.spec import ClassSpec, count_values
+from railnets.errors import UserError, require_choices, require_range
+
+_JITTER = Jitter(turn=5, zoom=(0.85, 1.0), colour=1.0)  # never enlarged: nobody may leave the view
+_MOST_FOR_SVM = 20_000
+_LARGEST_GROUP = 0.1  # of the pictures
+
+Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]  # pictures, labels and groups
+
+
+def fold_groups(samples: Sequence[Sample]) -> np.ndarray:
+    """A number for each picture, which related ones share. A long video is cut in time."""
+    groups, most = np.zeros(len(samples), int), math.ceil(_LARGEST_GROUP * len(samples))
+    for members in connect(len(samples), find_links(samples)):
+        members.sort(key=lambda index: time_order(samples[index]))
+        stretches = 1 if samples[members[0]].group else math.ceil(len(members) / most)
+        for stretch in np.array_split(members, stretches):
+            groups[stretch] = stretch[0]
+    return groups
+
+
+def _batches(examples: Iterable[tuple[np.ndarray, int, int]]) -> Batches:
+    examples = iter(examples)
+    while batch := list(itertools.islice(examples, 4)):  # more would leave a CPU's cache
+        pictures, labels, groups = map(np.array, zip(*batch, strict=True))
+        yield pictures, labels, groups
+
+
+class CountDataModule(ClassDataModule):
+    """Reads a folder per class, or counts the boxes in each picture.
+
+    Args:
+        path: A data set's folder or its data.yaml.
+        image_size: The shorter side of the network's input.
+        keep_aspect: Give the input the pictures' usual shape, up to 2:1, rather than a square.
+        batch_size: Pictures in a training step.
+        count: The box classes to count. By default `person` or `worker`, or the only class.
+        highest: The count that stands for that many or more, where boxes are counted.
+        grey: Drop the colours.
+        denoise: Apply non-local means, with the paper's settings.
+        equalise: Equalise the histogram of brightness.
+        balance: How far rare classes get flipped and turned copies, from 0 to 1 for evenly.
+        mirror: Whether left and right may be swapped.
+        jitter: Whether to vary the position, size and colour of all pictures too.
+        val_pictures: Validation takes at most this many pictures, at even intervals.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        image_size: int = 288,
+        keep_aspect: bool = True,
+        batch_size: int = 16,
+        count: str | list[str] | None = None,
+        highest: int = 4,
+        grey: bool = False,
+        denoise: bool = False,
+        equalise: bool = False,
+        balance: float = 0.3,
+        mirror: bool = True,
+        jitter: bool = True,
+        val_pictures: int = 2000,
+    ) -> None:
+        super().__init__(path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures)
+        require_range(1, 100, highest=highest)
+        self.count, self.highest = [count] if isinstance(count, str) else count, highest
+        self.filters = {"grey": grey, "denoise": denoise, "equalise": equalise}
+        self.jitter = _JITTER._replace(mirror=mirror) if jitter else Jitter()
+
+    def choose_spec(self) -> ClassSpec:
+        catalog, side, boxed = self.catalog, self.image_size, []
+        if any(sample.tags for sample in catalog.samples):
+            raise UserError(f"{self.path} has several labels for a picture. Use the `ppe` recipe.")
+        if any(sample.label for sample in catalog.samples):
+            if self.count:
+                raise UserError(f"{self.path} has no boxes to count. Remove --data.count.")
+            classes = [name for name in catalog.classes if name not in catalog.box_classes]
+            if values := count_values(classes):
+                classes = [name for _, name in sorted(zip(values, classes, strict=True))]
+        else:
+            boxed = self._counted()
+            classes = [*map(str, range(self.highest)), f"{self.highest}+"]
+            self.note(f"The boxes of {' and '.join(boxed)} are counted. --data.count changes that.")
+        return ClassSpec(classes, side, side, boxed=boxed, **self.filters)  # type: ignore[arg-type]
+
+    def _counted(self) -> list[str]:
+        offered = self.catalog.box_classes
+        require_choices("class", self.count or [], offered)
+        if counted := self.count or people_among(offered) or offered * (len(offered) == 1):
+            return counted
+        raise UserError(
+            f"Say which boxes to count, with --data.count NAME. {self.path} has: "
+            f"{', '.join(offered) or 'none'}."
+        )
+
+    def items_of(self, sample: Sample) -> list[Item]:
+        spec = self.spec
+        if sample.labels_whole:
+            known = sample.label in spec.classes
+            return [Item(sample, one_hot(spec.classes.index(sample.label), spec))] if known else []  # type: ignore[arg-type]
+        values = count_values(spec.classes)
+        if not values or not sample.labelled.issuperset(counted := spec.boxed or self._counted()):
+            return []
+        shapes = [shape for shape in sample.shapes if shape.name in counted]
+        boxes = [shape.box for shape in shapes if not shape.crowd]
+        count, has_crowd = min(len(boxes), max(values)), len(boxes) < len(shapes)
+        if count not in values or (has_crowd and count < max(values)):
+            return []  # nobody knows how many a crowd holds
+        return [
+            Item(sample, one_hot(values.index(count), spec), counted=None if has_crowd else boxes)
+        ]
+
+    def with_rare_copies(self) -> Batches:
+        """What the SVM is fitted on: the training pictures as they are, and copies of rare ones."""
+        dataset, sampler = self.augmented(Jitter())
+        groups = fold_groups([item.sample for item in dataset.items])
+        draws = [Draw(*draw, (self.seed, at)) for at, draw in enumerate(sampler.draws)]
+        return _batches(
+            (drawn.picture, drawn.target.argmax(), groups[draw.index])
+            for draw in spread(draws, _MOST_FOR_SVM)
+            for drawn in [dataset[draw]]
+        )
+
+    def plain(self, split: str) -> Batches:
+        items, pictures = self.prepared(split, self.val_pictures)
+        labels = [item.target.argmax() for item in items]
+        return _batches(zip(pictures, labels, range(len(items)), strict=True))

@@ -1,0 +1,200 @@
+"""The DataModule for crops of protective gear, or of the people who should wear it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.classify.base import ClassDataModule
+from datamodules.classify.drawing import Jitter
+from datamodules.classify.items import Item, one_hot
+from datamodules.classify.names import gear_of, is_worn_on_head, people_among, unsafe_among
+from datamodules.sample import Sample, Shape
+from railnets.classify.spec import MISSING, ClassSpec
+from railnets.errors import UserError, require_choices, require_range
+from railnets.runtime.geometry import share_inside, sides
+
+_WORN_INSIDE = 0.6  # of a piece of gear's box lies in its wearer's
+_JITTER = Jitter(turn=14, zoom=(0.8, 1.3), shift=0.07, colour=1.0, extend_edges=True)
+_PERSON_JITTER = _JITTER._replace(turn=6, zoom=(0.85, 1.1), shift=0.03)  # keeps the head in view
+
+_gear_of = cache(gear_of)
+
+
+def _wearers(gear: Sequence[Shape], people: Sequence[Shape]) -> np.ndarray:
+    """For each piece of gear, the index of the person on whom it is best centred, or -1."""
+    if not (gear and people):
+        return np.full(len(gear), -1)
+    pieces, bodies = (np.array([shape.box for shape in shapes]) for shapes in (gear, people))
+    middles = [(boxes[:, 0] + boxes[:, 2]) / 2 for boxes in (pieces, bodies)]
+    offset = abs(middles[0][:, None] - middles[1]) / sides(bodies)[:, 0].clip(min=1)
+    inside = share_inside(pieces, bodies) >= _WORN_INSIDE
+    return np.where(inside.any(1), np.where(inside, offset, np.inf).argmin(1), -1)
+
+
+def _divide(sample: Sample, people: Sequence[str]) -> tuple[list[Shape], list[Shape]]:
+    """A picture's other boxes, and its people."""
+    shapes = [shape for shape in sample.shapes if not shape.crowd]
+    return [s for s in shapes if s.name not in people], [s for s in shapes if s.name in people]
+
+
+class GearDataModule(ClassDataModule):
+    """Reads crops in a folder per class or with a table of labels, or cuts them from boxes.
+
+    Args:
+        path: A data set's folder or its data.yaml.
+        image_size: The shorter side of the network's input.
+        keep_aspect: Give the input the crops' usual shape, up to 2:1, rather than a square.
+        batch_size: Crops in a training step.
+        classes: The classes to learn. By default, all gear.
+        person: The box class to crop, and to label by the gear inside it. By default `person` or
+            `worker`, where most of some gear lies in such boxes.
+        unsafe: The classes whose recall is the headline. By default, names such as `no helmet`.
+        shows: What a crop shows, such as `head` or `person`, for the checkpoint to record.
+        margin: What a crop adds on each side of a box, as a share of its size.
+        balance: How far rare classes are repeated, from 0 for not at all to 1 for evenly.
+        mirror: Whether left and right may be swapped.
+        jitter: Whether to vary position, size and colour too.
+        val_pictures: Each epoch is validated on at most this many crops, at even intervals.
+    """
+
+    oversize = 1.25
+
+    def __init__(
+        self,
+        path: str | Path,
+        image_size: int = 32,
+        keep_aspect: bool = True,
+        batch_size: int = 64,
+        classes: list[str] | None = None,
+        person: str | None = None,
+        unsafe: str | list[str] | None = None,
+        shows: str | None = None,
+        margin: float = 0.1,
+        balance: float = 1.0,
+        mirror: bool = True,
+        jitter: bool = True,
+        val_pictures: int = 20_000,
+    ) -> None:
+        super().__init__(path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures)
+        require_range(0, 1, margin=margin)
+        self.classes, self.person, self.shows = classes, person, shows
+        self.unsafe = [unsafe] if isinstance(unsafe, str) else unsafe
+        self.margin, self.jittered = margin, jitter
+
+    @property
+    def jitter(self) -> Jitter:  # type: ignore[override]
+        varied = _PERSON_JITTER if self.spec.several or self.spec.shows == "person" else _JITTER
+        return (varied if self.jittered else Jitter(extend_edges=True))._replace(mirror=self.mirror)
+
+    def choose_spec(self) -> ClassSpec:
+        catalog = self.catalog
+        offered = [name for name in catalog.classes if name not in catalog.regions]
+        require_choices("class", [*(self.classes or []), *filter(None, [self.person])], offered)
+        names, boxed = list(dict.fromkeys(self.classes or offered)), []
+        several, shows = any(sample.tags for sample in catalog.samples), None
+        if not any(sample.labels_whole for sample in catalog.samples):
+            people = [self.person] if self.person else people_among(names)
+            if worn := self._worn_by(people, names):
+                names, boxed, several, shows = worn, people, True, "person"
+            elif self.person:
+                raise UserError(f"No gear lies in the boxes of '{self.person}'. Check the labels.")
+            else:
+                if people and not self.classes and len(names) - len(people) > 1:
+                    self.note(f"Most gear lies in no '{people[0]}' box, so that is left out.")
+                    names = [name for name in names if name not in people]
+                boxed, shows = names, "head" if all(map(is_worn_on_head, names)) else None
+                self.note(f"Crops are cut round the boxes of {', '.join(names)}.")
+        if several:
+            names = list(dict.fromkeys(gear_of(name, offered)[0] for name in names))
+        if len(names) < 2 - several:
+            raise UserError(
+                f"{self.path} has only {', '.join(names) or 'regions'}. Label a second class, "
+                "such as heads without a helmet, or box the people who should wear the gear."
+            )
+        side, unsafe = self.image_size, self._choose_unsafe(names, several)
+        return ClassSpec(
+            names, side, side, several, unsafe, self.shows or shows, boxed, self.margin
+        )
+
+    def _worn_by(self, people: list[str], names: list[str]) -> list[str]:
+        """The classes that mostly lie in people's boxes."""
+        inside: Counter[str] = Counter()
+        for sample in self.catalog.split("train") if people else []:
+            gear, bodies = _divide(sample, people)
+            for shape, wearer in zip(gear, _wearers(gear, bodies), strict=True):
+                inside[shape.name] += 1 if wearer >= 0 else -1
+        worn = [name for name in names if inside[name] > 0]
+        if worn and (self.classes or self.person):
+            worn = [name for name in names if name not in people and (self.classes or name in worn)]
+        # A class's opposite goes with it, however few boxes it has.
+        gear_names = {gear_of(name, names)[0] for name in worn}
+        worn = [name for name in names if gear_of(name, names)[0] in gear_names]
+        if worn:
+            self.note(f"Each '{people[0]}' is cropped, and labelled by its {', '.join(worn)}.")
+        for name in worn:
+            gear_name, is_worn = gear_of(name, self.catalog.classes)
+            if self._unboxed(gear_name, frozenset(self.catalog.classes)) != MISSING:
+                meaning = "lacking" if is_worn else "wearing"
+                self.note(f"Anyone with no '{name}' box counts as {meaning} {gear_name}.")
+        return worn
+
+    def _choose_unsafe(self, names: list[str], several: bool) -> list[str]:
+        if several:
+            if self.unsafe:
+                raise UserError("With several labels, lacking any is unsafe. Remove --data.unsafe.")
+            return []
+        require_choices("class", self.unsafe or [], names)
+        if unsafe := self.unsafe or unsafe_among(names):
+            self.note(f"Unsafe means {' or '.join(unsafe)}. --data.unsafe changes that.")
+        else:
+            self.note("No class is named like an unsafe one. Give it as --data.unsafe NAME.")
+        return unsafe
+
+    @staticmethod
+    @cache
+    def _unboxed(gear: str, labelled: frozenset[str]) -> int:
+        """What it means that a person has no box about this gear. Where a set boxes both worn and
+        lacking gear, it was not seen; where it boxes one of them, it is the other."""
+        names = tuple(sorted({*labelled, gear}))
+        states = {worn for n in labelled for of, worn in [_gear_of(n, names)] if of == gear}
+        return int(not states.pop()) if len(states) == 1 else MISSING
+
+    def _several(self, said: Sequence[tuple[str, bool]], unsaid: Sequence[int]) -> np.ndarray:
+        """A target from classes that apply or do not. Gear that is both worn and not is missing,
+        and so is gear for which both are denied."""
+        states: dict[str, set[bool]] = {name: set() for name in self.spec.classes}
+        for name, applies in said:
+            gear, worn = _gear_of(name, (*self.spec.classes, name))
+            states.get(gear, set()).add(worn == applies)
+        return np.array(
+            [
+                min(own) if len(own) == 1 else MISSING if own else default
+                for own, default in zip(states.values(), unsaid, strict=True)
+            ],
+            np.int8,
+        )
+
+    def items_of(self, sample: Sample) -> list[Item]:
+        spec = self.spec
+        if not spec.several:
+            found = [(s.name, s.box) for s in sample.shapes if not s.crowd]
+            return [
+                Item(sample, one_hot(spec.classes.index(name), spec), box)
+                for name, box in ([(sample.label, None)] if sample.label else found)
+                if name in spec.classes
+            ]
+        if sample.labels_whole:
+            said = list((sample.tags or {str(sample.label): True}).items())
+            items = [Item(sample, self._several(said, [MISSING] * len(spec.classes)))]
+        else:
+            gear, people = _divide(sample, spec.boxed or people_among(self.catalog.classes))
+            wearers = _wearers(gear, people)
+            unsaid = [self._unboxed(name, sample.labelled) for name in spec.classes]
+            items = []
+            for index, person in enumerate(people):
+                said = [(gear[at].name, True) for at in np.flatnonzero(wearers == index)]
+                items.append(Item(sample, self._several(said, unsaid), person.box))
+        return [item for item in items if (item.target != MISSING).any()]

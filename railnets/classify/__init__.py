@@ -1,0 +1,1 @@
+"""What the classifiers share: preprocessing, decoding and scoring."""

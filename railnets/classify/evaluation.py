@@ -1,0 +1,114 @@
+"""Scoring a classifier."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
+
+from railnets.classify.predictor import UNKNOWN, Thresholds, chances
+from railnets.classify.spec import MISSING, ClassSpec
+from railnets.scores import Confusion, Curves, Scores
+
+_FALSE_ALARM_RATES = np.linspace(0, 1, 201)
+
+
+def _log_loss(logits: np.ndarray, targets: np.ndarray, several: bool, doubt: float = 0) -> float:
+    """`doubt` is the share of each label that goes to the other answers."""
+    if several:
+        known = targets != MISSING
+        logits = np.column_stack((np.zeros(known.sum()), logits[known]))
+        targets = np.eye(2)[targets[known]]
+    wanted = targets * (1 - doubt) + doubt / targets.shape[1]
+    surprise = np.logaddexp.reduce(logits, axis=1, keepdims=True) - logits
+    # A class that the model never learned is wrong at any temperature.
+    return float((wanted * surprise.clip(max=30)).sum(1).mean())
+
+
+def _choose_temperature(logits: np.ndarray, targets: np.ndarray, several: bool) -> float:
+    """Platt's doubt keeps a few pictures, all of them right, from claiming certainty."""
+    doubt = 1 / (len(logits) + 2)
+    best = minimize_scalar(
+        lambda log: _log_loss(logits / np.exp(log), targets, several, doubt), bounds=(-4, 4)
+    )
+    return float(np.exp(best.x))
+
+
+class ClassEvaluation:
+    def __init__(self, spec: ClassSpec) -> None:
+        self.spec = spec
+        self.logits: list[np.ndarray] = []
+        self.targets: list[np.ndarray] = []
+        self.headlines = ["accuracy"] + ["unsafe_recall"] * bool(spec.unsafe or spec.several)
+
+    def update(self, logits: np.ndarray, target: np.ndarray) -> None:
+        self.logits.append(logits)
+        self.targets.append(target)
+
+    def compute(self, thresholds: Thresholds | None = None) -> Scores:
+        """Without `thresholds`, the temperature is chosen here."""
+        spec, scores = self.spec, Scores()
+        logits, targets = np.array(self.logits, np.float64), np.array(self.targets)
+        thresholds = thresholds or Thresholds(_choose_temperature(logits, targets, spec.several))
+        scores.calibration = {"temperature": thresholds.temperature}
+        logits /= thresholds.temperature
+        likely = chances(logits, spec.several)
+
+        rows: list[dict[str, Any]] = []
+        curves: dict[str, list[float]] = {}
+        for subject, (names, labels, odds) in self._questions(likely, targets).items():
+            answers = odds.argmax(1)
+            if thresholds.min_score and not spec.several:
+                answers[odds.max(1) < thresholds.min_score] = len(names)
+                names = [*names, UNKNOWN]
+            counts = confusion_matrix(labels, answers, labels=range(len(names)))
+            scores.confusions[subject] = Confusion(names, counts)
+            for index, own in enumerate(odds.T):
+                rows.append(_row(names[index], counts, index) | {"auc": None})
+                if 0 < (hits := labels == index).sum() < len(labels):
+                    rows[-1]["auc"] = float(roc_auc_score(hits, own))
+                    alarms, found, _ = roc_curve(hits, own)
+                    reached = np.searchsorted(alarms, _FALSE_ALARM_RATES, side="right") - 1
+                    curves[names[index]] = found[reached].tolist()
+
+        present = [row for row in rows if row["examples"]]
+        unsafe = [f"no {name}" for name in spec.classes] if spec.several else spec.unsafe
+        if recalls := [row["recall"] for row in present if row["class"] in unsafe]:
+            scores.summary["unsafe_recall"] = float(np.mean(recalls))
+        matrices = [confusion.counts for confusion in scores.confusions.values()]
+        scores.summary |= {
+            "accuracy": float(sum(map(np.trace, matrices)) / sum(map(np.sum, matrices))),
+            "balanced_accuracy": float(np.mean([row["recall"] for row in present])),
+            "macro_f1": float(np.mean([row["f1"] for row in present])),
+            "log_loss": _log_loss(logits, targets, spec.several),
+        }
+        scores.tables["classes"] = rows
+        if curves:
+            rates = _FALSE_ALARM_RATES.tolist()
+            scores.curves["roc"] = Curves("false alarm rate", "recall", rates, curves)
+        return scores
+
+    def _questions(
+        self, likely: np.ndarray, targets: np.ndarray
+    ) -> dict[str, tuple[list[str], np.ndarray, np.ndarray]]:
+        """Each choice that the model makes: its answers, the right ones, and their chances."""
+        if not self.spec.several:
+            return {"classes": (self.spec.classes, targets.argmax(1), likely)}
+        return {
+            name: ([f"no {name}", name], target[known], np.column_stack((1 - worn, worn))[known])
+            for name, target, worn in zip(self.spec.classes, targets.T, likely.T, strict=True)
+            if (known := target != MISSING).any()
+        }
+
+
+def _row(name: str, counts: np.ndarray, index: int) -> dict[str, Any]:
+    right, labelled, said = map(
+        int, (counts[index, index], counts[index].sum(), counts[:, index].sum())
+    )
+    return {
+        "class": name,
+        "examples": labelled,
+        "precision": right / said if said else None,
+        "recall": right / labelled if labelled else None,
+        "f1": 2 * right / (labelled + said) if labelled else None,
+    }

@@ -1,0 +1,1 @@
+"""Counting workers in a frame: network features, PCA and a linear SVM."""

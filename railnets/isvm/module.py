@@ -1,0 +1,187 @@
+"""ISVM's LightningModule."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from torch import Tensor
+
+from railnets.backbones.from_timm import Start, require_timm_name
+from railnets.classify.module import ClassBatch, ClassifierModule
+from railnets.classify.rivals import compare_classifiers
+from railnets.classify.spec import ClassSpec, count_values
+from railnets.errors import UserError, require_range
+from railnets.isvm.network import CountPooled, FeatureNetwork, MeanPooled
+from railnets.isvm.svm import Examples, as_affine, fit_pipeline, tolerating_slow_convergence
+from railnets.optim import Schedule
+from railnets.runtime.torch_engine import to_batch
+from railnets.scores import Scores
+
+
+class ISVMModule(ClassifierModule):
+    """Fine-tunes a backbone, or leaves it frozen, and fits PCA and an SVM before each validation.
+
+    Args:
+        backbone: A timm model.
+        pretrained: Start from timm's pretrained weights.
+        weights: A local file of those weights, in place of the download.
+        fine_tune: With false, features are computed once and the run has one epoch.
+        pooling: `count` sums a learned map of people, and `mean` averages the last features.
+            By default `count`, where the classes are numbers and the backbone is fine-tuned.
+        head: `svm`, or the network's own `softmax`.
+        variance: The share of the features' variance that PCA keeps.
+        svm_loss: `hinge`, or the paper's `modified_huber`.
+        penalty: The SVM's C. By default, grouped five-fold validation chooses it.
+        classifiers: Add a table of scikit-learn's classifiers on the same features.
+        optimizer: `adamw`, or the paper's `sgd` with momentum.
+        learning_rate: The peak rate of the new layers.
+        backbone_rate: The backbone's rate, as a share of that.
+        weight_decay: The decay of all weights.
+        schedule: `cosine`, `constant`, or `step` to divide the rate by ten after 81% of the run.
+    """
+
+    family = "isvm"
+    architecture = ("backbone", "fine_tune", "pooling")
+    averages_weights = False  # the SVM belongs to the very weights that gave its features
+
+    network: FeatureNetwork
+    pipeline: Pipeline  # scikit-learn's own objects, from the latest fit; they are not saved
+
+    def __init__(
+        self,
+        backbone: str = "mobilenetv4_conv_small",
+        pretrained: bool = True,
+        weights: str | None = None,
+        fine_tune: bool = True,
+        pooling: Literal["count", "mean"] | None = None,
+        head: Literal["svm", "softmax"] = "svm",
+        variance: float = 0.95,
+        svm_loss: Literal["hinge", "modified_huber"] = "hinge",
+        penalty: float | None = None,
+        classifiers: bool = False,
+        optimizer: Literal["adamw", "sgd"] = "adamw",
+        learning_rate: float = 2e-3,
+        backbone_rate: float = 0.3,
+        weight_decay: float = 0.05,
+        schedule: Schedule = "cosine",
+    ) -> None:
+        super().__init__()
+        require_timm_name(backbone)
+        require_range(0, 1, learning_rate=learning_rate, backbone_rate=backbone_rate)
+        require_range(0.01, 1, variance=variance)
+        require_range(1e-6, None, penalty=penalty)
+        require_range(0, None, weight_decay=weight_decay)
+        if not fine_tune and pooling == "count":
+            raise UserError("Pooling by count is learned. Add --model.fine_tune true.")
+        if not (fine_tune or pretrained or weights):
+            raise UserError("A frozen backbone needs --model.pretrained true, or --model.weights.")
+        self.save_hyperparameters(logger=False)
+        self._stale = False  # whether the weights have moved since the classifier was fitted
+
+    @property
+    def pretrained(self) -> bool:
+        return bool(self.hparams["pretrained"] or self.hparams["weights"])
+
+    def make_network(self, spec: ClassSpec, untrained: bool) -> FeatureNetwork:
+        settings, values = self.hparams, count_values(spec.classes)
+        start = Start() if untrained else Start(settings["pretrained"], settings["weights"])
+        if settings["pooling"] == "count" and not values:
+            raise UserError("Pooling by count needs classes such as 0, 1 and 2+. Use `mean`.")
+        if values and settings["fine_tune"] and settings["pooling"] != "mean":
+            return CountPooled(spec, settings["backbone"], start, values)
+        return MeanPooled(spec, settings["backbone"], start)
+
+    def training_step(self, batch: ClassBatch) -> Tensor | None:
+        self._stale = True
+        if not self.hparams["fine_tune"]:
+            self.trainer.should_stop = True
+            return None
+        terms = self.network.losses(batch)
+        loss = torch.stack(list(terms.values())).sum()
+        self.log_losses(loss, terms, len(batch.pictures))
+        return loss
+
+    def configure_optimizers(self) -> Any:
+        settings, inherited = self.hparams, list(self.network.backbone.parameters())
+        new = [p for name, p in self.network.named_parameters() if not name.startswith("backbone.")]
+        rate = settings["learning_rate"]
+        groups = [{"params": new}, {"params": inherited, "lr": rate * settings["backbone_rate"]}]
+        shared = {"lr": rate, "weight_decay": settings["weight_decay"], "foreach": True}
+        if settings["optimizer"] == "sgd":
+            optimizer: Any = torch.optim.SGD(groups, momentum=0.9, **shared)
+        else:
+            optimizer = torch.optim.AdamW(groups, **shared)
+        return self.scheduled(optimizer, 0.1, settings["schedule"])
+
+    def on_validation_epoch_start(self) -> None:
+        super().on_validation_epoch_start()
+        if self._stale:
+            self._fit_classifier()
+
+    def on_train_epoch_end(self) -> None:
+        if not self._stale:
+            return
+        if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
+            self._fit_classifier()
+        else:  # so that a run which is interrupted leaves a checkpoint that works
+            self.network.decide_by(*self.network.softmax_head())
+            self.calibration = {}
+
+    def score_validation(self) -> Scores:
+        scores = super().score_validation()
+        if not hasattr(self, "pipeline") or self.trainer.state.fn != "fit":
+            return scores
+        reduce, classifier = self.pipeline[:-1], self.pipeline[-1]
+        scores.tables["fitted"] = [
+            {
+                "features": reduce[0].n_features_in_,
+                "components": int(reduce[0].n_components_),
+                "penalty": self._penalty,
+            }
+        ]
+        if self.hparams["classifiers"]:
+            train, val = (
+                (reduce.transform(features), labels)
+                for features, labels, _ in (self._examples, self.features(self.data.plain("val")))
+            )
+            own = {"linear SVM": clone(classifier)} if self._loss != "log" else {}
+            with tolerating_slow_convergence():
+                scores.tables["classifiers"] = compare_classifiers(train, val, own)
+        return scores
+
+    def features(self, batches: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Examples:
+        """In float32, as at prediction. Batches hold prepared pictures, labels and groups."""
+        training = self.network.training
+        self.network.eval()
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            parts = [
+                (self.network(to_batch(pictures, self.device)).cpu().numpy(), labels, groups)
+                for pictures, labels, groups in batches
+            ]
+        self.network.train(training)
+        return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def _loss(self) -> Any:
+        """A softmax over frozen features is logistic regression."""
+        frozen_softmax = self.hparams["head"] == "softmax" and not self.hparams["fine_tune"]
+        return "log" if frozen_softmax else self.hparams["svm_loss"]
+
+    def _fit_classifier(self) -> None:
+        settings, self._stale = self.hparams, False
+        own_softmax = settings["head"] == "softmax" and settings["fine_tune"]
+        if settings["classifiers"] or not own_softmax:
+            self._examples = self.features(self.data.with_rare_copies())
+            if not np.isfinite(self._examples.features).all():
+                raise UserError("Training diverged. Lower --model.learning_rate.")
+            self.pipeline, self._penalty = fit_pipeline(
+                self._examples, settings["variance"], self._loss, settings["penalty"]
+            )
+        if own_softmax:
+            self.network.decide_by(*self.network.softmax_head())
+        else:
+            affine = as_affine(self.pipeline, len(self.spec.classes))
+            self.network.decide_by(*map(torch.from_numpy, affine))

@@ -1,0 +1,111 @@
+"""ISVM's networks: a backbone, pooling, and one affine map that stands for PCA and the SVM."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from railnets.backbones.from_timm import PooledTimm, Start, TimmMaps
+from railnets.classify.module import ClassBatch
+from railnets.classify.spec import ClassSpec
+from railnets.isvm.loss import count_loss, place_loss
+from railnets.layers import ConvNorm
+
+_STRIDE, _HIDDEN = 16, 64
+_DROPOUT = 0.2  # the paper's
+_COUNT_VARIANCE = 0.1  # of a count round its class's number, until validation calibrates it
+
+
+class FeatureNetwork(nn.Module):
+    """Prediction always uses `weight` and `bias`: the fitted classifier, or else the softmax."""
+
+    weight: Tensor
+    bias: Tensor
+    backbone: nn.Module
+
+    def __init__(self, classes: int, features: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(classes, features))
+        self.register_buffer("bias", torch.zeros(classes))
+
+    def losses(self, batch: ClassBatch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def softmax_head(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias that the network was trained through."""
+        raise NotImplementedError
+
+    def decide_by(self, weight: Tensor, bias: Tensor) -> None:
+        self.weight.copy_(weight.detach())
+        self.bias.copy_(bias.detach())
+
+    def infer(self, pictures: Tensor) -> dict[str, Tensor]:
+        return {"logits": torch.addmm(self.bias, self(pictures), self.weight.T)}
+
+
+class MeanPooled(FeatureNetwork):
+    """The paper's features: the backbone's last map, averaged."""
+
+    def __init__(self, spec: ClassSpec, backbone: str, start: Start) -> None:
+        pooled = PooledTimm(backbone, start, spec.height, spec.width)
+        super().__init__(len(spec.classes), pooled.width)
+        self.backbone = pooled
+        self.dropout = nn.Dropout(_DROPOUT)
+        self.head = nn.Linear(pooled.width, len(spec.classes))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.backbone(pictures)
+
+    def losses(self, batch: ClassBatch) -> dict[str, Tensor]:
+        logits = self.head(self.dropout(self(batch.pictures)))
+        return {"class": cross_entropy(logits.float(), batch.targets.float())}
+
+    def softmax_head(self) -> tuple[Tensor, Tensor]:
+        return self.head.weight, self.head.bias
+
+
+class CountPooled(FeatureNetwork):
+    """Each cell says how much of a person it holds, and the one feature is their sum.
+
+    A sum adds up people wherever they stand, where a mean of deep features learns the scenes.
+    """
+
+    values: Tensor
+
+    def __init__(self, spec: ClassSpec, backbone: str, start: Start, values: list[int]) -> None:
+        super().__init__(len(values), 1)
+        self.register_buffer("values", torch.tensor(values, dtype=torch.float32))
+        self.backbone = maps = TimmMaps(
+            backbone, start, [_STRIDE], (spec.height, spec.width), exact=False
+        )
+        self.tower = nn.Sequential(
+            ConvNorm(maps.channels[0], _HIDDEN, activation=nn.ReLU),
+            ConvNorm(_HIDDEN, _HIDDEN, 3, activation=nn.ReLU),
+        )
+        self.presence = nn.Linear(_HIDDEN, 1)
+        cells = spec.height * spec.width / _STRIDE**2
+        nn.init.constant_(self.presence.bias, math.log(2 / cells))  # starts by counting about two
+
+    def presence_logits(self, pictures: Tensor) -> Tensor:
+        features = self.tower(self.backbone(pictures)[0]).permute(0, 2, 3, 1)
+        with torch.autocast(pictures.device.type, enabled=False):  # bfloat16 sums are too coarse
+            return self.presence(features.float()).squeeze(-1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """The mean of the counts in each picture and in its mirror image."""
+        logits = self.presence_logits(torch.cat((pictures, pictures.flip(3))))
+        counts = logits.sigmoid().sum((1, 2)).view(2, -1, 1).mean(0)
+        return counts.clamp(max=self.values.max() + 1)  # crowds would swamp the SVM's scale
+
+    def losses(self, batch: ClassBatch) -> dict[str, Tensor]:
+        logits = self.presence_logits(batch.pictures)
+        counts, wanted = logits.sigmoid().sum((1, 2)), self.values[batch.targets.argmax(1)]
+        return {
+            "count": count_loss(counts, wanted, self.values.max()),
+            "place": place_loss(logits, batch),
+        }
+
+    def softmax_head(self) -> tuple[Tensor, Tensor]:
+        """Chooses the class whose number is nearest."""
+        return self.values[:, None] / _COUNT_VARIANCE, -self.values.square() / (2 * _COUNT_VARIANCE)

@@ -1,0 +1,135 @@
+"""What the LightningModules of all families share."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import torch
+from lightning import LightningModule
+
+from railnets import registry
+from railnets.card import Card
+from railnets.checkpoint import CARD_KEY
+from railnets.errors import UserError
+from railnets.machine import keep_freed_memory
+from railnets.optim import Schedule, rate_factor
+from railnets.runtime.torch_engine import TorchEngine
+from railnets.scores import HEADLINES, Scores
+
+
+class FamilyModule(LightningModule):
+    """Takes its classes from the data module's `spec`, or from a call to `build`. Validates
+    through the family's predictor and evaluation, and describes itself in its checkpoints."""
+
+    family: ClassVar[str]
+    spec_class: ClassVar[Any]
+    architecture: ClassVar[tuple[str, ...]]  # the arguments that shape the network
+    averages_weights: ClassVar[bool] = True
+
+    spec: Any
+    network: Any
+    scores: Scores  # of the latest validation or test
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calibration: dict[str, Any] = {}
+        self.sides: dict[str, str] = {}
+
+    def make_network(self, spec: Any, untrained: bool) -> torch.nn.Module:
+        """With `untrained`, a checkpoint's weights follow, so nothing may be downloaded."""
+        raise NotImplementedError
+
+    def fitness(self, summary: dict[str, float]) -> float:
+        """The one figure by which epochs are ranked."""
+        raise NotImplementedError
+
+    @property
+    def pretrained(self) -> bool:
+        return False
+
+    def build(self, spec: Any, untrained: bool = False) -> None:
+        self.network = self.make_network(spec, untrained).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.spec = spec
+
+    @property
+    def data(self) -> Any:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "spec"):
+            if self.data is None:
+                raise UserError("The classes are unknown. Pass a data module, or call `build`.")
+            self.build(self.data.spec)
+        if self.data is not None:
+            self.data.follow(self.spec, self.sides)
+            if stage == "fit":
+                self.sides = self.data.catalog.sides
+        keep_freed_memory()
+
+    def forward(self, pictures: torch.Tensor) -> Any:
+        return self.network(pictures)
+
+    def scheduled(self, optimizer: torch.optim.Optimizer, warmup: float, schedule: Schedule) -> Any:
+        total = int(self.trainer.estimated_stepping_batches)
+        factor = partial(rate_factor, total=total, warmup=warmup, schedule=schedule)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
+
+    def log_losses(self, loss: torch.Tensor, terms: dict[str, torch.Tensor], count: int) -> None:
+        logged = {"train/loss": loss} | {f"train/{name}_loss": term for name, term in terms.items()}
+        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=count)
+
+    def predictor(self) -> Any:
+        predictor = registry.find(self.family, "predictor")
+        return predictor.from_card(TorchEngine(self.network), self.card(), None, None)
+
+    def on_test_epoch_start(self) -> None:
+        self.evaluation = registry.find(self.family, "evaluation")(self.spec)
+
+    def on_validation_epoch_start(self) -> None:
+        self.on_test_epoch_start()
+
+    def validation_step(self, batch: list[tuple[Any, Any]]) -> None:
+        for result, (_, truth) in zip(self.predict_step(batch), batch, strict=True):
+            self.evaluation.update(result, truth)
+
+    test_step = validation_step
+
+    def score_validation(self) -> Scores:
+        return self.evaluation.compute()
+
+    def on_validation_epoch_end(self) -> None:
+        scores = self.score_validation()
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            self.calibration = scores.calibration
+        self._publish("val", scores)
+
+    def on_test_epoch_end(self) -> None:
+        self._publish("test", self.evaluation.compute(self.predictor().thresholds))
+
+    def _publish(self, split: str, scores: Scores) -> None:
+        self.scores = scores
+        for name, value in (scores.summary | {"fitness": self.fitness(scores.summary)}).items():
+            self.log(f"{split}/{name}", float(value), prog_bar=name in HEADLINES)
+
+    def card(self) -> Card:
+        architecture = {name: self.hparams[name] for name in self.architecture}
+        return Card(self.family, asdict(self.spec), architecture, self.calibration, self.sides)
+
+    @classmethod
+    def from_card(cls, card: Card) -> Self:
+        module = cls(**card.architecture)
+        module._adopt(card)
+        return module
+
+    def _adopt(self, card: Card) -> None:
+        if not hasattr(self, "spec"):
+            self.build(self.spec_class(**card.spec), untrained=True)
+        self.calibration, self.sides = card.calibration, card.sides
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Callbacks come first, and may have left the recipe there.
+        checkpoint[CARD_KEY] = vars(self.card()) | checkpoint.get(CARD_KEY, {})
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._adopt(Card(**checkpoint[CARD_KEY]))

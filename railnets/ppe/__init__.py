@@ -1,0 +1,1 @@
+"""Telling whether protective gear is worn, with a small CNN."""

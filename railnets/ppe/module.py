@@ -1,0 +1,94 @@
+"""The PPE CNN's LightningModule."""
+
+from functools import partial
+from typing import Any, Literal
+
+from lightning.pytorch.callbacks import EarlyStopping
+from torch import Tensor, optim
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from railnets.classify.module import ClassBatch, ClassifierModule
+from railnets.classify.spec import MISSING, ClassSpec
+from railnets.errors import require_range
+from railnets.optim import Schedule
+from railnets.ppe.network import GearNet
+
+Loss = Literal["entropy", "squared"]
+
+# The five that the paper compares, each with a rate that suits it.
+_OPTIMIZERS: dict[str, tuple[Any, float]] = {
+    "adam": (optim.Adam, 3e-3),
+    "sgd": (optim.SGD, 0.1),
+    "momentum": (partial(optim.SGD, momentum=0.9), 0.03),
+    "adagrad": (optim.Adagrad, 0.01),
+    "rmsprop": (optim.RMSprop, 1e-3),
+}
+_SMOOTHING = 0.05
+
+
+def gear_loss(logits: Tensor, targets: Tensor, several: bool, kind: Loss) -> Tensor:
+    known, wanted = targets != MISSING, targets.float()
+    if kind == "squared":
+        errors = ((logits.sigmoid() if several else logits.softmax(1)) - wanted).square()
+    elif several:
+        softened = wanted * (1 - _SMOOTHING) + _SMOOTHING / 2
+        errors = binary_cross_entropy_with_logits(logits, softened, reduction="none")
+    else:
+        return cross_entropy(logits, wanted, label_smoothing=_SMOOTHING)
+    return (errors * known).sum() / known.sum().clamp(min=1)
+
+
+class PPEModule(ClassifierModule):
+    """Trains the PPE CNN.
+
+    Args:
+        first_width: The channels of the first convolution.
+        last_width: The channels of the last convolution.
+        loss: `entropy`, or the paper's `squared` error.
+        optimizer: One of the five that the paper compares.
+        learning_rate: The peak rate. By default, one that suits the optimiser.
+        l2: The weight of the L2 penalty.
+        schedule: `cosine`, `constant`, or `step` to divide the rate by ten after 81% of the run.
+        patience: Stop after this many validations without a lower loss.
+    """
+
+    family = "ppe"
+    architecture = ("first_width", "last_width")
+
+    def __init__(
+        self,
+        first_width: int = 32,
+        last_width: int = 256,
+        loss: Loss = "entropy",
+        optimizer: Literal["adam", "sgd", "momentum", "adagrad", "rmsprop"] = "adam",
+        learning_rate: float | None = None,
+        l2: float = 1e-4,
+        schedule: Schedule = "cosine",
+        patience: int = 15,
+    ) -> None:
+        super().__init__()
+        require_range(1, 4096, first_width=first_width, last_width=last_width)
+        require_range(0, 1, learning_rate=learning_rate, l2=l2)
+        require_range(1, None, patience=patience)
+        self.save_hyperparameters(logger=False)
+
+    def make_network(self, spec: ClassSpec, untrained: bool) -> GearNet:
+        return GearNet(len(spec.classes), self.hparams["first_width"], self.hparams["last_width"])
+
+    def training_step(self, batch: ClassBatch) -> Tensor:
+        logits = self(batch.pictures).float()
+        loss = gear_loss(logits, batch.targets, self.spec.several, self.hparams["loss"])
+        self.log_losses(loss, {}, len(logits))
+        return loss
+
+    def configure_optimizers(self) -> Any:
+        settings = self.hparams
+        kind, usual_rate = _OPTIMIZERS[settings["optimizer"]]
+        rate = usual_rate if settings["learning_rate"] is None else settings["learning_rate"]
+        optimizer = kind(self.parameters(), rate, weight_decay=settings["l2"], foreach=True)
+        return self.scheduled(optimizer, 0.03, settings["schedule"])
+
+    def configure_callbacks(self) -> EarlyStopping:
+        return EarlyStopping(
+            "val/log_loss", patience=self.hparams["patience"], check_on_train_epoch_end=False
+        )
