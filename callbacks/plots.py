@@ -4,13 +4,14 @@ import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from railnets.scores import Confusion, Curves, title
+from railnets.scores import Confusion, Curves, Points, title
 
 _STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
@@ -20,6 +21,7 @@ _STYLE = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_LONGEST_BESIDE = 17  # characters; longer names go below the chart
 _MOST_NUMBERED = 14  # classes; beyond that, the cells are too small for their counts
 
 
@@ -32,10 +34,18 @@ def _chart(svg: io.BytesIO, heading: str, size: tuple[float, float] = (4.6, 3.2)
         figure.savefig(svg, format="svg")
 
 
+def _legend(axes: Axes, drawn: list[Any], names: list[str]) -> None:
+    if max(map(len, names), default=0) <= _LONGEST_BESIDE:
+        axes.legend(drawn, names, loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        axes.legend(drawn, names, loc="upper left", bbox_to_anchor=(0, -0.2))
+        axes.figure.set_figheight(3.2 + 0.18 * len(names))  # type: ignore[union-attr]
+
+
 def _draw_lines(axes: Axes, lines: Mapping[str, tuple[Sequence[float], Sequence[float]]]) -> None:
     drawn = [axes.plot(x, y, marker="." if len(x) < 10 else "")[0] for x, y in lines.values()]
     axes.grid(alpha=0.25)
-    axes.legend(drawn, list(lines), loc="upper left", bbox_to_anchor=(1, 1))
+    _legend(axes, drawn, list(lines))
 
 
 def history_chart(heading: str, rows: list[dict[str, float]], names: list[str]) -> bytes:
@@ -54,9 +64,20 @@ def history_chart(heading: str, rows: list[dict[str, float]], names: list[str]) 
 
 
 def curves_chart(curves: Curves) -> bytes:
-    with _chart(svg := io.BytesIO(), f"{curves.y_name} by {curves.x_name}".capitalize()) as axes:
+    with _chart(svg := io.BytesIO(), curves.heading) as axes:
         _draw_lines(axes, {name: (curves.x, y) for name, y in curves.by_class.items()})
         axes.set(xlabel=curves.x_name, ylabel=curves.y_name, xlim=(0, 1), ylim=(0, 1.02))
+    return svg.getvalue()
+
+
+def points_chart(points: Points) -> bytes:
+    with _chart(svg := io.BytesIO(), f"{title(points.y_name)} by {title(points.x_name)}") as axes:
+        drawn = [axes.errorbar(*place, marker="o", capsize=3) for place in points.by_name.values()]
+        axes.grid(alpha=0.25)
+        axes.set(xlabel=title(points.x_name), ylabel=title(points.y_name))
+        axes.set_xlim(0, 1.1 * max(x for x, _, _ in points.by_name.values()))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        _legend(axes, drawn, list(points.by_name))
     return svg.getvalue()
 
 

@@ -8,9 +8,8 @@ import yaml
 from callbacks import plots
 from callbacks.checkpoints import BEST, BestAndLast
 from callbacks.history import History
-from railnets import load
 from railnets.pages import Figure, Section, svg_figure, write_page
-from railnets.scores import title
+from railnets.scores import Scores, Shown, title
 
 REPORT = "report.html"
 _NOT_FROM_0_TO_1 = ("val/misses", "val/false_alarms", "val/fitness", "val/log_loss")
@@ -31,14 +30,23 @@ def _history_charts(rows: list[dict[str, float]]) -> list[Figure]:
     ]
 
 
-def write_report(folder: Path, history: History, saved: BestAndLast, data: Any) -> None:
+def score_charts(scores: Scores) -> list[Figure]:
+    return [
+        *(svg_figure(plots.points_chart(points), name) for name, points in scores.points.items()),
+        *(svg_figure(plots.curves_chart(c), title(name)) for name, c in scores.curves.items()),
+        *(
+            svg_figure(plots.confusion_chart(name, confusion), f"confusion of {name}")
+            for name, confusion in scores.confusions.items()
+        ),
+    ]
+
+
+def write_report(
+    folder: Path, history: History, saved: BestAndLast, data: Any, shown: list[Shown]
+) -> None:
     """`data` is the run's DataModule."""
     scores = saved.best_scores
-    charts = [svg_figure(plots.curves_chart(c), title(name)) for name, c in scores.curves.items()]
-    charts += [
-        svg_figure(plots.confusion_chart(name, confusion), f"confusion of {name}")
-        for name, confusion in scores.confusions.items()
-    ]
+    charts = score_charts(scores)
     findings = data.catalog.findings
     minutes = sum(row["seconds"] for row in history.rows) / 60
     sections = [
@@ -46,7 +54,7 @@ def write_report(folder: Path, history: History, saved: BestAndLast, data: Any) 
             "Validation", tiles=scores.summary, tables=list(scores.tables.values()), figures=charts
         ),
         Section("Training", figures=_history_charts(history.rows)),
-        *data.report_sections(load(folder / BEST).predictor),
+        *data.report_sections(shown),
         Section("About the data", items=[*findings.notes, *map(str, findings.problems[:100])]),
         Section(
             "Configuration", code=yaml.safe_dump(saved.recipe, sort_keys=False, allow_unicode=True)

@@ -1,9 +1,10 @@
 """Logging to Weights & Biases. It never prompts, and its failure never stops a run."""
 
 import logging
+import math
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from lightning.pytorch.loggers import Logger
 
-from railnets.scores import Scores
+from railnets.scores import Scores, Shown
 
 log = logging.getLogger(__name__)
 
@@ -20,23 +21,25 @@ _PATIENCE = 30  # seconds, for the server to start or finish a run
 
 @dataclass
 class WandbOptions:
-    """Where the run goes. Each defaults to W&B's own variable or setting.
+    """Where the run goes, and what it holds. Each place defaults to W&B's own variable or setting.
 
     Args:
         entity: The team or user.
         project: The project, or else `railnets`.
         name: The run's name, or else its folder's.
         group: The group of runs.
+        pictures: Upload some validation pictures, with their labels and predictions.
     """
 
     entity: str | None = None
     project: str | None = None
     name: str | None = None
     group: str | None = None
+    pictures: bool = False
 
 
 class WandbRun(Logger):
-    """Online where the user is logged in, and otherwise offline. Sends no pictures or weights."""
+    """Online where the user is logged in, and otherwise offline."""
 
     def __init__(self, folder: Path, options: WandbOptions) -> None:
         super().__init__()
@@ -80,7 +83,7 @@ class WandbRun(Logger):
 
         given = wandb.setup().settings
         self.experiment = wandb.init(
-            dir=self.folder,
+            dir=self.folder.absolute(),  # a sweep agent's service works in another folder
             mode=mode,
             config=config,
             entity=self.options.entity,
@@ -109,13 +112,27 @@ class WandbRun(Logger):
                 run.log({n: value + 1 if n == "epoch" else value for n, value in metrics.items()})
             self.experiment = run
 
-    def finish(self, scores: Scores, exit_code: int = 0) -> None:
+    def log_pictures(self, pictures: Sequence[Shown], spec: Any) -> None:
+        if self.experiment is not None and self.options.pictures:
+            from callbacks.wandb_views import picture_views
+
+            with self._tolerating("it lacks this run's pictures"):
+                self.experiment.log(picture_views(pictures, spec))
+
+    def finish(
+        self, scores: Scores, exit_code: int = 0, fitness: float = math.nan, notes: str = ""
+    ) -> None:
         """Log the best epoch's tables and curves, and close the run."""
         if (run := self.experiment) is None:
             return
+        from callbacks.wandb_views import score_views
+
         with self._tolerating("it lacks this run's tables and curves"):
-            run.log(_views(scores))
-            run.summary.update({f"best/{name}": value for name, value in scores.summary.items()})
+            run.log(score_views(scores))
+            best = scores.summary | ({"fitness": fitness} if math.isfinite(fitness) else {})
+            run.summary.update({f"best/{name}": value for name, value in best.items()})
+            if notes:
+                run.notes = notes
         with self._tolerating("it may lack the end of this run"):
             offline, place = run.offline, Path(run.dir).parent
             run.finish(exit_code)
@@ -123,32 +140,3 @@ class WandbRun(Logger):
                 log.info(
                     f"W&B was offline. To upload this run: wandb sync {shlex.quote(str(place))}"
                 )
-
-
-def _views(scores: Scores) -> dict[str, Any]:
-    import wandb
-
-    views: dict[str, Any] = {}
-    for name, rows in scores.tables.items():
-        views[f"tables/{name}"] = wandb.Table(list(rows[0]), [list(row.values()) for row in rows])
-    for name, curves in scores.curves.items():
-        views[f"curves/{name}"] = wandb.plot.line_series(
-            curves.x,
-            list(curves.by_class.values()),
-            list(curves.by_class),
-            title=f"{curves.y_name} by {curves.x_name}",
-            xname=curves.x_name,
-        )
-    for name, (classes, counts) in scores.confusions.items():
-        # `wandb.plot.confusion_matrix` draws this chart, but wants every pixel's label in a list.
-        columns: list[Any] = ["Actual", "Predicted", "nPredictions"]
-        cells = [
-            [a, b, int(counts[i, j])] for i, a in enumerate(classes) for j, b in enumerate(classes)
-        ]
-        views[f"confusion/{name}"] = wandb.plot_table(
-            "wandb/confusion_matrix/v1",
-            wandb.Table(columns, cells),
-            dict(zip(columns, columns, strict=True)),
-            {"title": f"confusion of {name}"},
-        )
-    return views

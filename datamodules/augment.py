@@ -15,12 +15,13 @@ import albumentations as A
 class Augmenter:
     """Pictures from the ground are never turned upside down; those from `overhead` may be."""
 
-    def __init__(self, overhead: bool, mirror: bool = True) -> None:
+    def __init__(self, overhead: bool, mirror: bool = True, sideways: float = 0.0) -> None:
         turn = 45 if overhead else 8
         flips = [A.HorizontalFlip()] if mirror else []
+        quarter_turns = [A.Affine(rotate=(angle, angle), p=1) for angle in (-90, 90)]
         steps = [
             *flips,
-            *([A.RandomRotate90(p=1)] if overhead else []),
+            A.RandomRotate90(p=1) if overhead else A.OneOf(quarter_turns, p=sideways),
             # Turning a box's corners would enlarge it; turning the ellipse inside it does not.
             A.Affine(
                 rotate=(-turn, turn),

@@ -12,16 +12,21 @@ from datamodules.catalog import Catalog, read_catalog
 from railnets.card import Card
 from railnets.errors import require_range
 from railnets.pages import Section
+from railnets.scores import Shown
 
 
 class CatalogDataModule(LightningDataModule):
     spec: Any
     catalog: Catalog
 
-    def __init__(self, path: str | Path, batch_size: int, val_pictures: int) -> None:
+    def __init__(
+        self, path: str | Path, batch_size: int, val_pictures: int, weather: float
+    ) -> None:
         super().__init__()
         require_range(1, None, batch_size=batch_size, val_pictures=val_pictures)
         self.path, self.batch_size, self.val_pictures = path, batch_size, val_pictures
+        require_range(0, 1, weather=weather)
+        self.weather = weather
         self.seed = torch.initial_seed()
 
     @classmethod
@@ -37,8 +42,12 @@ class CatalogDataModule(LightningDataModule):
         """The same, as a predictor takes them."""
         return self.scored(split)
 
-    def report_sections(self, predictor: Any) -> list[Section]:
-        """Pictures of what the model learned from, and of what it makes of validation."""
+    def show(self, predictor: Any) -> list[Shown]:
+        """The validation pictures that the report, and on request W&B, gets."""
+        raise NotImplementedError
+
+    def report_sections(self, shown: list[Shown]) -> list[Section]:
+        """Those pictures, and some that the model learned from."""
         raise NotImplementedError
 
     def follow(self, spec: Any, sides: dict[str, str]) -> None:

@@ -11,11 +11,12 @@ import numpy as np
 
 from datamodules.loading import Source
 from railnets.hdta.scene import IGNORE, Truth
-from railnets.runtime.geometry import PADDING, area, clip
+from railnets.runtime.geometry import PADDING, area, clip, sides
 
 _AIMED = 0.6  # of crops; the others fall anywhere, and teach the background
 _OVERHANG = 0.1  # how far a crop may pass the picture's edge, as a share of its size
 _LEAST_VISIBLE = 0.25  # less of an object than this is neither taught nor background
+_SHORTEST, _ENLARGED = 10, 48  # in pixels: small objects are varied between these lengths
 
 
 def _corner(source: Source, scale: float, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -27,6 +28,16 @@ def _corner(source: Source, scale: float, size: np.ndarray, rng: np.random.Gener
         spot = spots[rng.integers(len(spots))] * scale
         return (spot - rng.uniform(0.15, 0.85, 2) * size).clip(low, high)
     return rng.uniform(low, high)
+
+
+def _scale(truth: Truth, zoom: float, room: int, rng: np.random.Generator) -> float:
+    """Up to `zoom` either way, but small objects stay visible and large ones mostly fit."""
+    low, high = 1 / zoom, zoom
+    if len(lengths := sides(truth.boxes).max(1)):
+        typical = max(1.0, float(np.median(lengths)))
+        low, high = np.clip([_SHORTEST / typical, room / typical], [low, zoom**0.3], [1, zoom**1.5])
+        high = min(high, max(zoom, _ENLARGED / typical))
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _cells(side: int, count: int, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
@@ -45,8 +56,7 @@ def compose(
     parts = []
     for source, (x1, y1, x2, y2) in zip(sources, _cells(side, len(sources), rng), strict=True):
         size, truth = (x2 - x1, y2 - y1), source.truth
-        # A mosaic's cells are small, so it leans to smaller objects.
-        scale = zoom ** rng.uniform(-1, 1 if len(sources) == 1 else 0.3)
+        scale = _scale(truth, zoom, min(size), rng)
         corner = _corner(source, scale, np.array(size), rng)
         # OpenCV maps pixel centres, and boxes are measured from pixel corners.
         warp = np.column_stack((np.eye(2) * scale, (scale - 1) / 2 - corner))

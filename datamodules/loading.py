@@ -32,12 +32,12 @@ def _mask(sample: Sample, regions: list[str]) -> np.ndarray | None:
     return mask
 
 
-def load_example(sample: Sample, spec: SceneSpec) -> Example:
+def load_truth(sample: Sample, spec: SceneSpec) -> Truth:
     """At full size. Classes are matched by name, and those that `spec` lacks are background."""
     shapes = [shape for shape in sample.shapes if shape.name in spec.box_classes]
     known_regions = np.array([name in sample.labelled for name in spec.region_classes], bool)
     known_regions[:1] = True
-    return read_picture(sample.path), Truth(
+    return Truth(
         boxes=np.array([shape.box for shape in shapes], np.float32).reshape(-1, 4),
         classes=np.array([spec.box_classes.index(shape.name) for shape in shapes], np.int64),
         crowd=np.array([shape.crowd for shape in shapes], bool),
@@ -45,6 +45,10 @@ def load_example(sample: Sample, spec: SceneSpec) -> Example:
         known_boxes=np.array([name in sample.labelled for name in spec.box_classes], bool),
         known_regions=known_regions,
     )
+
+
+def load_example(sample: Sample, spec: SceneSpec) -> Example:
+    return read_picture(sample.path), load_truth(sample, spec)
 
 
 def rescale_example(picture: np.ndarray, truth: Truth, scale: float) -> Example:

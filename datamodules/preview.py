@@ -7,6 +7,7 @@ import numpy as np
 
 from railnets.hdta.scene import Scene, SceneSpec
 from railnets.runtime.geometry import box_factors, rescale, resize_mask
+from railnets.scores import Shown
 
 PREVIEW_SIDE = 560
 
@@ -19,8 +20,18 @@ def spread(samples: Sequence[Anything], count: int) -> list[Anything]:
     return [samples[position] for position in positions.round().astype(int)]
 
 
-def draw_preview(picture: np.ndarray, scene: Scene, spec: SceneSpec) -> np.ndarray:
-    small = rescale(picture, PREVIEW_SIDE / max(picture.shape[:2]))
-    found = scene.found._replace(boxes=scene.found.boxes * box_factors(picture, small))
-    mask = None if scene.mask is None else resize_mask(scene.mask, *small.shape[1::-1])
-    return spec.draw(small, Scene(found, mask))
+def preview(caption: str, picture: np.ndarray, scenes: dict[str, Scene]) -> Shown:
+    small, shrunk = rescale(picture, PREVIEW_SIDE / max(picture.shape[:2])), {}
+    for name, (found, mask) in scenes.items():
+        found = found._replace(boxes=found.boxes * box_factors(picture, small))
+        shrunk[name] = Scene(
+            found, None if mask is None else resize_mask(mask, *small.shape[1::-1])
+        )
+    return Shown(caption, small, shrunk)
+
+
+def side_by_side(shown: Shown, spec: SceneSpec) -> np.ndarray:
+    """The picture once for each of its scenes."""
+    gap = np.full((len(shown.picture), 6, 3), 255, np.uint8)
+    parts = [part for s in shown.scenes.values() for part in (gap, spec.draw(shown.picture, s))]
+    return np.hstack(parts[1:])

@@ -47,6 +47,8 @@ class Sample:
     origin: str | None = None  # a frame's video and number
     sequence: tuple[str, int] | None = None  # where it is known to be a frame: of what, and which
     group: str | None = None  # its flight or camera, where the owner asked to keep those whole
+    coco_id: str | None = None
+    numbering: dict[str, str] = field(default_factory=dict)  # its set's class ids; "" if dropped
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ from datamodules.crops import compose
 from datamodules.loading import SourceCache, load_example
 from datamodules.sample import Sample
 from datamodules.sampler import Draw
+from datamodules.weather import sometimes
 from railnets.hdta.loss import Batch
 from railnets.hdta.scene import Example, SceneSpec
 from railnets.runtime.torch_engine import to_batch
@@ -19,9 +20,11 @@ _WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns th
 
 
 class TrainingScenes(Dataset[Example]):
-    def __init__(self, sources: SourceCache, zoom: float, mirror: bool) -> None:
-        self.sources, self.zoom = sources, zoom
-        self.augmenters = [Augmenter(overhead, mirror) for overhead in (False, True)]
+    def __init__(
+        self, sources: SourceCache, zoom: float, mirror: bool, sideways: float, weather: float
+    ) -> None:
+        self.sources, self.zoom, self.weather = sources, zoom, weather
+        self.augmenters = [Augmenter(overhead, mirror, sideways) for overhead in (False, True)]
 
     def __getitem__(self, draw: Draw) -> Example:
         rng = np.random.default_rng(draw.seed)
@@ -29,7 +32,8 @@ class TrainingScenes(Dataset[Example]):
         sources = [self.sources.get(index, whole) for index in draw.pictures]
         picture, truth = compose(sources, self.sources.spec.image_size, self.zoom, rng)
         augment = self.augmenters[self.sources.samples[draw.pictures[0]].overhead]
-        return augment(picture, truth, seed=int(rng.integers(2**32)))
+        picture, truth = augment(picture, truth, seed=int(rng.integers(2**32)))
+        return sometimes(picture, self.weather, rng), truth
 
 
 class FullSizeScenes(Dataset[Example]):

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from datamodules.base import CatalogDataModule
 from datamodules.loading import SourceCache, load_example, source_bytes
-from datamodules.preview import draw_preview, spread
+from datamodules.preview import preview, side_by_side, spread
 from datamodules.sampler import DrawSampler
 from datamodules.scene_datasets import FullSizeScenes, TrainingScenes, collate
 from datamodules.suitability import read_scenes, reason_to_tile, require_scorable
@@ -20,6 +20,7 @@ from railnets.errors import require_range
 from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import SIZE_MULTIPLE, SceneSpec
 from railnets.pages import Section, jpeg_figure
+from railnets.scores import Shown
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ class SceneDataModule(CatalogDataModule):
         mirror: Whether left and right may be swapped.
         val_pictures: Each epoch is validated on at most this many pictures, at even intervals.
         workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
+        weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
+        sideways: The share that is turned on its side, as photos are that lost their EXIF.
     """
 
     spec: SceneSpec
@@ -58,11 +61,13 @@ class SceneDataModule(CatalogDataModule):
         mirror: bool = True,
         val_pictures: int = 2000,
         workers: int | None = None,
+        weather: float = 0.0,
+        sideways: float = 0.3,
     ) -> None:
-        super().__init__(path, batch_size, val_pictures)
+        super().__init__(path, batch_size, val_pictures, weather)
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
         require_range(1, 10, zoom=zoom)
-        require_range(0, 1, mosaic=mosaic)
+        require_range(0, 1, mosaic=mosaic, sideways=sideways)
         require_range(0.01, 4, tile_scale=tile_scale)
         require_range(0, None, workers=workers)
         if missing := -image_size % SIZE_MULTIPLE:
@@ -70,7 +75,7 @@ class SceneDataModule(CatalogDataModule):
             log.warning(f"image_size is rounded up to {image_size}, a multiple of {SIZE_MULTIPLE}.")
         self.image_size = image_size
         self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
-        self.mosaic, self.zoom, self.mirror = mosaic, zoom, mirror
+        self.mosaic, self.zoom, self.mirror, self.sideways = mosaic, zoom, mirror, sideways
 
     @classmethod
     def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
@@ -107,7 +112,13 @@ class SceneDataModule(CatalogDataModule):
         epochs = self.trainer.max_epochs if self.trainer else None
         mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
         return DataLoader(
-            TrainingScenes(SourceCache(samples, self.spec, budget), self.zoom, self.mirror),
+            TrainingScenes(
+                SourceCache(samples, self.spec, budget),
+                self.zoom,
+                self.mirror,
+                self.sideways,
+                self.weather,
+            ),
             self.batch_size,
             sampler=DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs),
             collate_fn=collate,
@@ -133,12 +144,12 @@ class SceneDataModule(CatalogDataModule):
         on_cpu = self.trainer is None or self.trainer.strategy.root_device.type == "cpu"
         return 0 if on_cpu else min(8, (os.cpu_count() or 1) - 1)
 
-    def report_sections(self, predictor: ScenePredictor) -> list[Section]:
+    def report_sections(self, shown: list[Shown]) -> list[Section]:
         return [
             Section(
                 "Labels (left) and predictions (right)",
                 "Validation pictures at even intervals, at the thresholds above.",
-                figures=[jpeg_figure(pair, name) for name, pair in self._side_by_side(predictor)],
+                figures=[jpeg_figure(side_by_side(one, self.spec), one.caption) for one in shown],
             ),
             Section(
                 "An augmented batch",
@@ -154,13 +165,12 @@ class SceneDataModule(CatalogDataModule):
         examples = (loader.dataset[draw] for draw in itertools.islice(loader.sampler, 8))
         return [self.spec.draw(picture, truth.as_scene()) for picture, truth in examples]
 
-    def _side_by_side(self, predictor: ScenePredictor) -> list[tuple[str, np.ndarray]]:
-        """Some validation pictures by name, as labelled and as predicted."""
-        pairs = []
+    def show(self, predictor: ScenePredictor) -> list[Shown]:
+        """The same pictures for any model."""
+        shown = []
         for sample in spread(self.catalog.split("val"), 8):
             picture, truth = load_example(sample, self.spec)
-            scenes = truth.as_scene(), predictor.confident(*predictor([picture]))
-            left, right = (draw_preview(picture, scene, self.spec) for scene in scenes)
-            gap = np.full((len(left), 6, 3), 255, np.uint8)
-            pairs.append((os.path.basename(sample.name), np.hstack((left, gap, right))))
-        return pairs
+            predicted = predictor.confident(*predictor([picture]))
+            scenes = {"labels": truth.as_scene(), "predictions": predicted}
+            shown.append(preview(os.path.basename(sample.name), picture, scenes))
+        return shown

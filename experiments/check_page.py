@@ -5,7 +5,7 @@ from pathlib import Path
 
 from datamodules.catalog import Catalog
 from datamodules.loading import load_example
-from datamodules.preview import PREVIEW_SIDE, draw_preview, spread
+from datamodules.preview import PREVIEW_SIDE, preview, side_by_side, spread
 from datamodules.problems import Problem
 from datamodules.sample import SPLITS, Sample
 from datamodules.statistics import summary_tables
@@ -28,7 +28,8 @@ def _figures(catalog: Catalog, samples: list[Sample]) -> list[Figure]:
         caption = ": ".join(
             filter(None, [os.path.basename(sample.name), ", ".join(sample.whole_labels())])
         )
-        figures.append(jpeg_figure(draw_preview(picture, truth.as_scene(), spec), caption))
+        shown = preview(caption, picture, {"labels": truth.as_scene()})
+        figures.append(jpeg_figure(side_by_side(shown, spec), caption))
     return figures
 
 

@@ -17,7 +17,7 @@ overrides:
   --trainer.max_epochs N   --data.image_size N   --data.batch_size N
   --model.backbone NAME    --seed_everything N   --wandb.project NAME
   --print_config lists them all, with the recipe's values."""
-_TAKE_OVERRIDES = ("fit", "demo")
+_TAKE_OVERRIDES = ("fit", "demo", "compare")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,8 +57,27 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     fit = command("fit", "train a model", "recipe", "data")
     test = command("test", "score a model on a data set", "model", "data")
     predict = command("predict", "run a model on pictures or video", "model", "source")
+    compare = command("compare", "train variants of a recipe, and rank them", "recipe", "data")
 
-    for each in (demo, fit):
+    compare.add_argument("--backbones", metavar="A,B", help="s4m, or names of timm models")
+    compare.add_argument(
+        "--vary",
+        metavar="OPTION=A,B",
+        action="append",
+        default=[],
+        help="any other option, such as data.zoom=1.2,2; all combinations are trained",
+    )
+    compare.add_argument("--seeds", type=int, metavar="N", default=3, help="default: 3")
+    test.add_argument(
+        "--weather", action="store_true", help="also under synthetic fog, rain, snow, blur and dusk"
+    )
+    test.add_argument(
+        "--first-id",
+        type=int,
+        choices=(0, 1),
+        help="where MODEL is another tool's COCO predictions: the first class's category_id",
+    )
+    for each in (demo, fit, compare):
         each.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder in runs/")
     predict.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
     check.add_argument("--html", type=_path, metavar="FILE", help="write a page with overlays")

@@ -7,17 +7,18 @@ import yaml
 
 from railnets.errors import UserError, existing, unknown
 
-_FOLDER = Path(__file__).with_name("recipes")
+_FOLDERS = [Path(__file__).with_name(name) for name in ("recipes", "ablations")]
 
 
 class Recipe(NamedTuple):
     path: Path
     family: str
     layers: list[dict[str, Any]]  # later ones override earlier ones
+    variants: dict[str, dict[str, Any]]  # for `compare`: dotted options, by the variant's name
 
 
 def _built_in(name: str) -> Path:
-    known = {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
+    known = {path.stem: path for folder in _FOLDERS for path in sorted(folder.glob("*.yaml"))}
     if name not in known:
         raise unknown("recipe", name, known)
     return known[name]
@@ -36,9 +37,16 @@ def _read(path: Path) -> Recipe:
             raise UserError(f"In {path}, '{key}' must hold indented 'option: value' lines.")
     family = options.pop("family", None)
     layers: list[dict[str, Any]] = []
+    variants: Any = {}
     if "base" in options:
-        _, family, layers = _read(_built_in(str(options.pop("base"))))
-    return Recipe(path, str(family), [*layers, options])
+        _, family, layers, variants = _read(_built_in(str(options.pop("base"))))
+    variants = options.pop("variants", variants)
+    if not isinstance(variants, dict) or not all(
+        isinstance(v or {}, dict) for v in variants.values()
+    ):
+        raise UserError(f"In {path}, 'variants' must hold lines like 'small: {{data.zoom: 1.2}}'.")
+    variants = {str(name): own or {} for name, own in variants.items()}
+    return Recipe(path, str(family), [*layers, options], variants)
 
 
 def find_recipe(name: str) -> Recipe:

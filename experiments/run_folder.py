@@ -1,16 +1,22 @@
 """Output folders, which are never overwritten."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 from railnets.errors import UserError
 
+CONFIG = "config.yaml"
+
+
+def numbered_folders(name: str) -> Iterator[Path]:
+    yield Path("runs", name)
+    yield from (Path("runs", f"{name}-{number}") for number in itertools.count(2))
+
 
 def fresh_folder(name: str) -> Path:
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(path for each in names if not (path := Path("runs", each)).exists())
+    return next(path for path in numbered_folders(name) if not path.exists())
 
 
 def _taken(folder: Path, name: str) -> UserError:

@@ -17,12 +17,13 @@ from callbacks.wandb_logger import WandbRun
 from datamodules.catalog import Catalog
 from experiments.lightning_cli import RecipeCLI
 from experiments.options import one_line
-from experiments.run_folder import claim, require_free
+from experiments.run_folder import CONFIG, claim, require_free
 from experiments.terminal import print_scores, say
+from railnets import load
 
 log = logging.getLogger(__name__)
 
-CONFIG, SPLITS = "config.yaml", "splits.json"
+SPLITS = "splits.json"
 OUTPUTS = (CONFIG, BEST, LAST, METRICS, REPORT, SPLITS)
 
 
@@ -66,7 +67,8 @@ def train(cli: RecipeCLI, folder: Path) -> None:
         wandb.start(options)
     try:
         _fit(trainer, cli)
-        write_report(folder, history, saved, data)
+        shown = data.show(load(folder / BEST).predictor)
+        write_report(folder, history, saved, data, shown)
     except BaseException:
         wandb.finish(saved.best_scores, exit_code=1)
         if not saved.best_epoch:  # nothing was learned, so the folder is free for another try
@@ -79,4 +81,5 @@ def train(cli: RecipeCLI, folder: Path) -> None:
     else:
         log.warning(f"No validation ran, so {BEST} is the last epoch, with default thresholds.")
     say(f"\nThe report is {folder / REPORT}")
-    wandb.finish(saved.best_scores)
+    wandb.log_pictures(shown, data.spec)
+    wandb.finish(saved.best_scores, fitness=saved.best_fitness)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -17,3 +17,12 @@ class Card:
     sides: dict[str, str]  # picture digest to split, where railnets made the split
     recipe: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        if self.format == 1:  # it knew only HDTA, in the paper's design
+            self.architecture = {
+                "design": "paper",
+                "shuffle": True,
+                "sppf": True,
+            } | self.architecture
+            self.format = 2

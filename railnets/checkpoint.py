@@ -1,9 +1,11 @@
 """The checkpoint format: Lightning's, with the model's card under one more key."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from railnets import registry
 from railnets.card import FORMAT_VERSION, Card
 from railnets.errors import UserError
 
@@ -24,3 +26,15 @@ def read(path: Path) -> tuple[Card, dict[str, torch.Tensor]]:
                 "Give the best.ckpt or last.ckpt that `railnets fit` wrote."
             ) from error
     raise UserError(f"{path} has format {version}, from a newer railnets. Upgrade railnets.")
+
+
+def open_module(path: Path) -> tuple[Card, Any]:
+    """The card, and its family's LightningModule, ready to predict on a CPU."""
+    card, weights = read(path)
+    module_class = registry.find(card.family, "module")
+    try:
+        module = module_class.from_card(card)
+        module.load_state_dict(weights)
+    except (RuntimeError, TypeError, KeyError) as error:
+        raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
+    return card, module.eval()

@@ -38,6 +38,24 @@ class ConvNorm(nn.Sequential):
             self.append(activation(inplace=activation is nn.ReLU))
 
 
+def dense(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvNorm:
+    """With ReLU. CPUs and runtimes get several times more from these per FLOP than from depthwise
+    convolutions, which wait on memory."""
+    return ConvNorm(inputs, outputs, kernel, stride, activation=nn.ReLU)
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, hidden: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            dense(channels, hidden), ConvNorm(hidden, channels, 3, linear=True)
+        )
+        nn.init.constant_(self.branch.get_parameter("1.1.weight"), 0.2)  # starts quiet
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x + self.branch(x)).relu_()
+
+
 def fold_batch_norms(network: nn.Module) -> None:
     """For prediction only: merge each `ConvNorm`'s norm into its convolution."""
     for layers in list(network.modules()):

@@ -48,7 +48,7 @@ class FamilyModule(LightningModule):
         return False
 
     def build(self, spec: Any, untrained: bool = False) -> None:
-        self.network = self.make_network(spec, untrained).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = self.make_network(spec, untrained).to(memory_format=torch.channels_last)
         self.spec = spec
 
     @property
@@ -124,6 +124,7 @@ class FamilyModule(LightningModule):
 
     def _adopt(self, card: Card) -> None:
         if not hasattr(self, "spec"):
+            self.hparams.update(card.architecture)
             self.build(self.spec_class(**card.spec), untrained=True)
         self.calibration, self.sides = card.calibration, card.sides
 

@@ -79,9 +79,16 @@ class MuonAdamW(torch.optim.AdamW):
 
 
 def make_optimizer(
-    network: nn.Module, kind: OptimizerKind, learning_rate: float, weight_decay: float
+    network: nn.Module,
+    kind: OptimizerKind,
+    learning_rate: float,
+    weight_decay: float,
+    gentle: tuple[nn.Module, float] | None = None,
 ) -> MuonAdamW:
-    """Only the weights of convolutions decay. Muon takes those that mix channels into features."""
+    """Only the weights of convolutions decay. Muon takes those that mix channels into features.
+
+    `gentle` is a pretrained part, and its share of the rate.
+    """
     convolutions = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
     mixing = [layer.weight for layer in convolutions if layer.groups == 1]
     depthwise = [layer.weight for layer in convolutions if layer.groups > 1]
@@ -92,4 +99,11 @@ def make_optimizer(
         {"params": depthwise},
         {"params": others, "weight_decay": 0.0},
     ]
+    if gentle:
+        inherited, rate = set(gentle[0].parameters()), learning_rate * gentle[1]
+        groups = [
+            group | extra | {"params": [p for p in group["params"] if (p in inherited) == slow]}
+            for slow, extra in ((False, {}), (True, {"lr": rate}))
+            for group in groups
+        ]
     return MuonAdamW(groups, learning_rate, (0.9, 0.99), weight_decay=weight_decay, foreach=True)

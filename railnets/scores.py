@@ -1,5 +1,6 @@
 """The outcome of an evaluation, in a form that the terminal, W&B and the report all show."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ TITLES = {
     "macro_f1": "macro F1",
     "auc": "ROC area",
     "roc": "ROC curves",
+    "gflops": "GFLOPs",
+    "latency_ms": "latency in ms",
 }
 
 
@@ -27,6 +30,8 @@ def title(name: str) -> str:
 def show(value: Any) -> str:
     if value is None:
         return "unknown"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
@@ -35,6 +40,26 @@ class Curves(NamedTuple):
     y_name: str
     x: list[float]
     by_class: dict[str, list[float]]
+    subject: str = ""  # the class that all lines are about, where they stand for models
+
+    @property
+    def heading(self) -> str:
+        heading = f"{self.y_name} by {self.x_name}"
+        return f"{self.subject}: {heading}" if self.subject else heading.capitalize()
+
+
+class Points(NamedTuple):
+    x_name: str
+    y_name: str
+    by_name: dict[str, tuple[float, float, float]]  # x, y and y's spread
+
+
+class Shown(NamedTuple):
+    """A validation picture, for people to look at."""
+
+    caption: str
+    picture: np.ndarray
+    scenes: Mapping[str, Any] = {}  # its labels and predictions, where those are boxes or regions
 
 
 class Confusion(NamedTuple):
@@ -50,4 +75,6 @@ class Scores:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # a row per class
     curves: dict[str, Curves] = field(default_factory=dict)
     confusions: dict[str, Confusion] = field(default_factory=dict)
+    points: dict[str, Points] = field(default_factory=dict)
+    headlines: list[str] = field(default_factory=list)  # the main ones, even if unmeasured
     calibration: dict[str, Any] = field(default_factory=dict)

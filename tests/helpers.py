@@ -1,6 +1,7 @@
 """Small data sets, made on the spot."""
 
 import json
+import struct
 import subprocess
 import sysconfig
 import zlib
@@ -9,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
+from wandb.proto.wandb_internal_pb2 import Record
 
 from datamodules.catalog import read_catalog
 
@@ -86,3 +88,47 @@ def shapes(catalog):
 def messages(path, fatal=True):
     problems = read_catalog(path).findings.problems
     return "\n".join(str(problem) for problem in problems if problem.fatal == fatal)
+
+
+def draw_figures(rng, colours, size=(96, 64)):
+    """A noisy field with a disc of each colour, each in its own column, and their boxes."""
+    width, height = size
+    picture = rng.integers(90, 130, (height, width, 3), np.uint8)
+    boxes = []
+    for colour, column in zip(colours, rng.permutation(width // 16), strict=False):
+        x, y = int(column) * 16 + 8, int(rng.integers(8, height - 8))
+        cv2.circle(picture, (x, y), 6, colour, cv2.FILLED)
+        boxes.append((x - 7, y - 7, x + 7, y + 7))
+    return picture, boxes
+
+
+def yolo_rows(labelled, size):
+    width, height = size
+    return "".join(
+        f"{n} {(a + c) / 2 / width} {(b + d) / 2 / height} {(c - a) / width} {(d - b) / height}\n"
+        for n, (a, b, c, d) in labelled
+    )
+
+
+def wandb_records(folder):
+    """The records of the one offline run in a folder.
+
+    A `.wandb` file is a LevelDB log, of protocol buffers, after a header of its own.
+    """
+    block, header = 32768, 7
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    data, position, message = path.read_bytes(), header, b""
+    while position + header <= len(data):
+        if (left := -position % block) and left < header:
+            position += left
+            continue
+        _, length, part = struct.unpack_from("<IHB", data, position)
+        position += header + length
+        message += data[position - length : position]
+        if part in (1, 4):  # whole, or last
+            yield Record.FromString(message)
+            message = b""
+
+
+def wandb_run(folder):
+    return next(record.run for record in wandb_records(folder) if record.HasField("run"))

@@ -15,7 +15,7 @@ from experiments.prediction import output_stems
 from railnets import load
 from tests.helpers import QUICK, ROW, YAML, command, pixels, read, write, write_video, yolo_files
 
-RECIPES = sorted((Path(__file__).parents[1] / "experiments/recipes").glob("*.yaml"))
+RECIPES = sorted((Path(__file__).parents[1] / "experiments/recipes").glob("hdta*.yaml"))
 
 
 def lines(folder):
@@ -306,7 +306,7 @@ def test_a_checkpoint_cannot_run_code(run_folder, railnets, scenes, tmp_path):
         content | {"railnets": content["railnets"] | {"family": "os:system"}},
         tmp_path / "class.ckpt",
     )
-    torch.save(content | {"railnets": {"format": 2}}, tmp_path / "newer.ckpt")
+    torch.save(content | {"railnets": {"format": 99}}, tmp_path / "newer.ckpt")
     for name, expected in [
         ("pickle", "damaged"),
         ("class", "Unknown model family"),

@@ -2,26 +2,23 @@ import math
 
 import pytest
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
+from railnets.cost import size_of
 from railnets.hdta.assign import assign
+from railnets.hdta.heads import Level, flatten_levels
 from railnets.hdta.loss import Batch, box_losses, region_loss
-from railnets.hdta.network import HDTA, Level, flatten_levels
+from railnets.hdta.network import make_hdta
 from railnets.hdta.scene import IGNORE
 from railnets.optim import make_optimizer, rate_factor
 
 
 def test_size_is_the_papers():
-    network = HDTA(box_classes=8, region_classes=3).eval()
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
+    network = make_hdta(box_classes=8, region_classes=3, design="paper").eval()
+    with torch.no_grad():
         levels, regions = network(torch.zeros(1, 3, 640, 640))
-    # Each scanned value takes, per direction, a projection of its step and about ten operations.
-    scans = sum(
-        2 * 4 * side**2 * width * (2 * width // 16 + 10)
-        for side, width in [(160, 32), (80, 64), (40, 128)]
-    )
-    assert counter.get_total_flops() + scans <= 4.5e9
-    assert sum(p.numel() for p in network.parameters()) == pytest.approx(0.89e6, rel=0.01)
+    size = size_of(network, 640, 640)
+    assert size["gflops"] == pytest.approx(4.5, rel=0.03)
+    assert size["parameters"] == pytest.approx(0.89e6, rel=0.01)
     assert [tuple(level.logits.shape) for level in levels] == [(1, 80, 80, 8), (1, 40, 40, 8)]
     assert regions.shape == (1, 3, 160, 160)
 
@@ -29,8 +26,9 @@ def test_size_is_the_papers():
 @pytest.mark.parametrize(
     ("boxes", "regions", "outputs"), [(2, 0, {"boxes", "scores"}), (0, 2, {"regions"})]
 )
-def test_a_missing_task_has_no_head(boxes, regions, outputs):
-    network = HDTA(boxes, regions)
+@pytest.mark.parametrize("design", ["standard", "edge", "paper"])
+def test_a_missing_task_has_no_head(design, boxes, regions, outputs):
+    network = make_hdta(boxes, regions, design)
     results = network.infer(torch.rand(2, 3, 32, 64) * 255)
     assert results.keys() == outputs
     sum(value.sum() for value in results.values()).backward()
@@ -44,7 +42,7 @@ def flat_levels(classes=2, side=64):
         steps = (torch.arange(side // stride) + 0.5) * stride
         centres = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[None]
         logits = torch.zeros(*centres.shape[:3], classes, requires_grad=True)
-        levels.append(Level(torch.cat((centres - 8, centres + 8), dim=-1), logits))
+        levels.append(Level(torch.cat((centres - 8, centres + 8), dim=-1), logits, stride))
     return levels
 
 
@@ -59,7 +57,7 @@ def test_every_tiny_box_gets_a_cell():
         [[0, 0, 1, 1], [15.5, 15.5, 16.5, 16.5], [63, 63, 64, 64], [40, 8, 42, 10], [43, 8, 45, 10]]
     )
     zeros = torch.zeros(len(boxes), dtype=torch.long)
-    chosen = assign(*flatten_levels(flat_levels()), [(8, 8), (4, 4)], boxes, zeros, zeros)
+    chosen = assign(*flatten_levels(flat_levels()), flat_levels(), boxes, zeros, zeros)
     assert set(chosen.objects.tolist()) == set(range(len(boxes)))
 
 

@@ -1,28 +1,13 @@
 import json
-import struct
+from pathlib import Path
 
 import pytest
 import wandb
-from wandb.proto.wandb_internal_pb2 import Record
+import yaml
+from wandb.sdk.launch.sweeps.utils import create_sweep_command, create_sweep_command_args
 
-from tests.helpers import QUICK, write, yolo_files
-
-BLOCK, HEADER = 32768, 7
-
-
-def records(path):
-    """A `.wandb` file is a LevelDB log, of protocol buffers, after a header of its own."""
-    data, position, message = path.read_bytes(), HEADER, b""
-    while position + HEADER <= len(data):
-        if (left := -position % BLOCK) and left < HEADER:
-            position += left
-            continue
-        _, length, part = struct.unpack_from("<IHB", data, position)
-        position += HEADER + length
-        message += data[position - length : position]
-        if part in (1, 4):  # whole, or last
-            yield Record.FromString(message)
-            message = b""
+import experiments
+from tests.helpers import QUICK, command, wandb_records, write, yolo_files
 
 
 def values(items):
@@ -31,7 +16,7 @@ def values(items):
 
 def test_an_offline_run_holds_the_config_metrics_and_curves(run_folder):
     (place,) = (run_folder / "wandb").glob("offline-run-*")
-    found = list(records(next(place.glob("*.wandb"))))
+    found = list(wandb_records(run_folder))
     run = next(record.run for record in found if record.HasField("run"))
     config = values(run.config.update)
     assert (run.project, run.display_name) == ("trials", "run")
@@ -63,3 +48,36 @@ def test_a_failure_does_not_stop_the_run(railnets, tmp_path, monkeypatch):
     status, _, err = railnets("fit", "hdta", data, "--out", tmp_path / "run", *QUICK[:2])
     assert status == 0 and "no answer" in err
     assert (tmp_path / "run/report.html").exists()
+
+
+def test_pictures_go_only_on_request_with_their_overlays(scenes, railnets, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "staging"))
+    options = [*QUICK[:2], "--trainer.limit_train_batches=1", "--wandb.pictures=true"]
+    status, _, err = railnets("fit", "hdta-edge", scenes, "--out", tmp_path, *options)
+    assert status == 0 and "failed" not in err
+    (media,) = tmp_path.glob("wandb/offline-run-*/files/media")
+    assert len(list(media.glob("images/pictures/*.png"))) == 8
+    assert len(list(media.glob("images/mask/**/*.png"))) > 8
+    labels = [json.loads(path.read_text()) for path in media.glob("metadata/boxes2D/**/*.json")]
+    assert "building" in {box["box_caption"] for one in labels for box in one["box_data"]}
+
+
+def test_the_sweep_file_drives_fit(railnets, tmp_path, monkeypatch):
+    sweep = yaml.safe_load((Path(experiments.__file__).parent / "sweeps/hdta.yaml").read_text())
+    chosen = {
+        name: {"value": of.get("max") or of["values"][0]}
+        for name, of in sweep["parameters"].items()
+    }
+    monkeypatch.setenv("RAILNETS_DATA", str(write(tmp_path / "set", yolo_files())))
+    monkeypatch.chdir(tmp_path)
+    words = create_sweep_command(sweep["command"])
+    assert words[0] == "${program}" and words[-1] == "${args}"
+    arguments = create_sweep_command_args({"args": chosen})["args"]
+    assert command(*words[1:-1], *arguments, "--trainer.max_epochs=1").returncode == 0
+
+    config = yaml.safe_load((tmp_path / "runs/hdta/config.yaml").read_text())
+    assert (config["model"]["learning_rate"], config["data"]["image_size"]) == (0.02, 320)
+    updates = [
+        r.summary.update for r in wandb_records(tmp_path / "runs/hdta") if r.HasField("summary")
+    ]
+    assert any(sweep["metric"]["name"] in values(update) for update in updates)

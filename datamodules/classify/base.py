@@ -30,6 +30,7 @@ from railnets.classify.spec import ClassSpec
 from railnets.errors import UserError, require_range
 from railnets.pages import Section, jpeg_figure
 from railnets.runtime.overlays import enlarged
+from railnets.scores import Shown
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +68,9 @@ class ClassDataModule(CatalogDataModule):
         balance: float,
         mirror: bool,
         val_pictures: int,
+        weather: float,
     ) -> None:
-        super().__init__(path, batch_size, val_pictures)
+        super().__init__(path, batch_size, val_pictures, weather)
         require_range(16, 2048, image_size=image_size)
         require_range(0, 1, balance=balance)
         self.image_size, self.keep_aspect = image_size, keep_aspect
@@ -160,7 +162,7 @@ class ClassDataModule(CatalogDataModule):
         )
 
     def train_dataloader(self) -> DataLoader:
-        dataset, sampler = self.augmented(self.jitter)
+        dataset, sampler = self.augmented(self.jitter._replace(weather=self.weather))
         return DataLoader(dataset, self.batch_size, sampler=sampler, collate_fn=collate)
 
     def scored(self, split: str, most: int = sys.maxsize) -> DataLoader:
@@ -174,12 +176,23 @@ class ClassDataModule(CatalogDataModule):
         batch_size = int(np.clip(_EVALUATION_PIXELS // largest, 1, 256))
         return DataLoader(_FullSize(items, self.spec), batch_size, collate_fn=list)
 
-    def report_sections(self, predictor: ClassPredictor) -> list[Section]:
+    def show(self, predictor: ClassPredictor) -> list[Shown]:
         items, pictures = self.prepared("val", self.val_pictures)
-        dataset, sampler = self.augmented(self.jitter)
+        return worst_mistakes(items, predictor.run(list(pictures)), predictor)
+
+    def report_sections(self, shown: list[Shown]) -> list[Section]:
+        order = "unsafe ones that passed as safe, then " * bool(
+            self.spec.unsafe or self.spec.several
+        )
+        dataset, sampler = self.augmented(self.jitter._replace(weather=self.weather))
         drawn = [dataset[draw] for draw in itertools.islice(sampler, 12)]
         return [
-            worst_mistakes(items, predictor.run(list(pictures)), predictor),
+            Section(
+                "The worst mistakes",
+                f"In validation. First come {order}the most confident. Some may be wrong labels.",
+                figures=[jpeg_figure(one.picture, one.caption) for one in shown],
+                small=True,
+            ),
             Section(
                 "An augmented batch",
                 "What the model trains on, with its labels.",

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,6 @@ from railnets.classify.spec import ClassSpec, count_values
 from railnets.errors import UserError, require_choices, require_range
 
 _JITTER = Jitter(turn=5, zoom=(0.85, 1.0), colour=1.0)  # never enlarged: nobody may leave the view
-_MOST_FOR_SVM = 20_000
 _LARGEST_GROUP = 0.1  # of the pictures
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]  # pictures, labels and groups
@@ -35,7 +36,7 @@ def fold_groups(samples: Sequence[Sample]) -> np.ndarray:
     return groups
 
 
-def _batches(examples: Iterable[tuple[np.ndarray, int, int]]) -> Batches:
+def _batches(examples: Iterable[tuple[np.ndarray, Any, Any]]) -> Batches:
     examples = iter(examples)
     while batch := list(itertools.islice(examples, 4)):  # more would leave a CPU's cache
         pictures, labels, groups = map(np.array, zip(*batch, strict=True))
@@ -59,12 +60,13 @@ class CountDataModule(ClassDataModule):
         mirror: Whether left and right may be swapped.
         jitter: Whether to vary the position, size and colour of all pictures too.
         val_pictures: Validation takes at most this many pictures, at even intervals.
+        weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
     """
 
     def __init__(
         self,
         path: str | Path,
-        image_size: int = 288,
+        image_size: int = 256,
         keep_aspect: bool = True,
         batch_size: int = 16,
         count: str | list[str] | None = None,
@@ -72,12 +74,15 @@ class CountDataModule(ClassDataModule):
         grey: bool = False,
         denoise: bool = False,
         equalise: bool = False,
-        balance: float = 0.3,
+        balance: float = 0.5,
         mirror: bool = True,
         jitter: bool = True,
         val_pictures: int = 2000,
+        weather: float = 0.0,
     ) -> None:
-        super().__init__(path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures)
+        super().__init__(
+            path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures, weather
+        )
         require_range(1, 100, highest=highest)
         self.count, self.highest = [count] if isinstance(count, str) else count, highest
         self.filters = {"grey": grey, "denoise": denoise, "equalise": equalise}
@@ -126,14 +131,20 @@ class CountDataModule(ClassDataModule):
             Item(sample, one_hot(values.index(count), spec), counted=None if has_crowd else boxes)
         ]
 
-    def with_rare_copies(self) -> Batches:
-        """What the SVM is fitted on: the training pictures as they are, and copies of rare ones."""
+    def with_rare_copies(self, most: int) -> Batches:
+        """What the SVM is fitted on: training pictures as they are, and copies of the rare ones.
+        Each class has an even share of `most`."""
         dataset, sampler = self.augmented(Jitter())
         groups = fold_groups([item.sample for item in dataset.items])
-        draws = [Draw(*draw, (self.seed, at)) for at, draw in enumerate(sampler.draws)]
+        by_class = defaultdict(list)
+        for at, (index, copy) in enumerate(sampler.draws):
+            by_class[dataset.items[index].target.argmax()].append(
+                Draw(index, copy, (self.seed, at))
+            )
         return _batches(
-            (drawn.picture, drawn.target.argmax(), groups[draw.index])
-            for draw in spread(draws, _MOST_FOR_SVM)
+            (drawn.picture, drawn.target.argmax(), groups[draw.item])
+            for draws in by_class.values()
+            for draw in spread(draws, math.ceil(most / len(by_class)))
             for drawn in [dataset[draw]]
         )
 

@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import Dataset, Sampler
 
 from datamodules.classify.items import Item
+from datamodules.weather import sometimes
 from railnets.classify.module import ClassBatch
 from railnets.classify.spec import ClassSpec
 from railnets.runtime.geometry import PADDING
@@ -26,11 +27,12 @@ class Jitter(NamedTuple):
     zoom: tuple[float, float] = (1.0, 1.0)
     shift: float = 0.0  # as a share of the sides, beyond the room that zooming out leaves
     colour: float = 0.0
+    weather: float = 0.0  # the share that gets it
     extend_edges: bool = False  # or else pad with grey, which adds nothing to count
 
 
 class Draw(NamedTuple):
-    index: int  # type: ignore[assignment]
+    item: int
     copy: bool  # whether it is one of the extra ones
     seed: tuple[int, ...]
 
@@ -70,7 +72,8 @@ class BalancedSampler(Sampler[Draw]):
 
     def __iter__(self) -> Iterator[Draw]:
         for at in np.random.default_rng([self.seed, self.epoch]).permutation(len(self)).tolist():
-            yield Draw(*self.draws[at], (self.seed, self.epoch, at))
+            item, copy = self.draws[at]
+            yield Draw(item, copy, (self.seed, self.epoch, at))
 
 
 class AugmentedItems(Dataset[Drawn]):
@@ -88,7 +91,7 @@ class AugmentedItems(Dataset[Drawn]):
         self.jitters = jitter, jitter._replace(mirror=may_mirror, turn=max(jitter.turn, _COPY_TURN))
 
     def __getitem__(self, draw: Draw) -> Drawn:
-        item, picture = self.items[draw.index], self.pictures[draw.index]
+        item, picture = self.items[draw.item], self.pictures[draw.item]
         jitter, rng = self.jitters[draw.copy], np.random.default_rng(draw.seed)
         zoom = np.exp(rng.uniform(*np.log(jitter.zoom)))
         turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1, 1) * jitter.turn, zoom)[:, :2]
@@ -107,6 +110,7 @@ class AugmentedItems(Dataset[Drawn]):
         )
         if jitter.colour:
             picture = _recolour(picture, rng.uniform(-1, 1, 7) * jitter.colour)
+        picture = sometimes(picture, jitter.weather, rng)
         if item.counted is None:
             return Drawn(picture, item.target, None)
         original = item.sample.facts[:2]

@@ -58,6 +58,7 @@ class GearDataModule(ClassDataModule):
         mirror: Whether left and right may be swapped.
         jitter: Whether to vary position, size and colour too.
         val_pictures: Each epoch is validated on at most this many crops, at even intervals.
+        weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
     """
 
     oversize = 1.25
@@ -77,8 +78,11 @@ class GearDataModule(ClassDataModule):
         mirror: bool = True,
         jitter: bool = True,
         val_pictures: int = 20_000,
+        weather: float = 0.0,
     ) -> None:
-        super().__init__(path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures)
+        super().__init__(
+            path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures, weather
+        )
         require_range(0, 1, margin=margin)
         self.classes, self.person, self.shows = classes, person, shows
         self.unsafe = [unsafe] if isinstance(unsafe, str) else unsafe

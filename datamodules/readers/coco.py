@@ -12,7 +12,7 @@ from datamodules.paths import PathIndex, splits_among, stem
 from datamodules.problems import BadFile
 from datamodules.readers.labels import Labels
 from datamodules.readers.shapes import bounds, boxed, polygon, require_few, require_size
-from datamodules.sample import Outline, PictureFacts, Sample, Shape
+from datamodules.sample import Box, Outline, PictureFacts, Sample, Shape
 from datamodules.textfiles import number, read_json, records
 from railnets.runtime.pictures import is_picture
 
@@ -37,15 +37,15 @@ def _candidates(layout: Layout) -> list[str]:
     )
 
 
-def _identity(value: Any) -> str:
+def identity(value: Any) -> str:
     """One spelling for 7, 7.0 and "7"."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def _by_id(entries: list[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
+def by_id(entries: list[dict[str, Any]], what: str) -> dict[str, dict[str, Any]]:
     indexed: dict[str, dict[str, Any]] = {}
     for entry in entries:
-        if indexed.setdefault(_identity(entry.get("id")), entry) != entry:
+        if indexed.setdefault(identity(entry.get("id")), entry) != entry:
             raise BadFile(f"two {what} have the id {entry.get('id')}. Give each its own.")
     return indexed
 
@@ -62,9 +62,7 @@ def _outline(segmentation: Any, facts: PictureFacts) -> Outline | None:
     return [points for points in map(polygon, filter(None, parts)) if len(points) >= 3] or None
 
 
-def _shape(entry: dict[str, Any], names: dict[str, str], facts: PictureFacts) -> Shape:
-    if (name := names.get(_identity(entry.get("category_id")))) is None:
-        raise BadFile(f"category {entry.get('category_id')} is not in 'categories'. Add it there.")
+def place(entry: dict[str, Any], facts: PictureFacts) -> tuple[Box, Outline | None]:
     outline, given = _outline(entry.get("segmentation"), facts), entry.get("bbox")
     if isinstance(entry.get("attributes"), dict) and entry["attributes"].get("rotation"):
         raise BadFile("is a rotated box. Export it as a polygon.")
@@ -75,7 +73,14 @@ def _shape(entry: dict[str, Any], names: dict[str, str], facts: PictureFacts) ->
         box = (x, y, x + width, y + height)
     else:
         raise BadFile("needs a 'bbox' of [x, y, width, height] or a 'segmentation'.")
-    crowd = _identity(entry.get("iscrowd")).lower() in ("1", "true")
+    return box, outline
+
+
+def _shape(entry: dict[str, Any], names: dict[str, str], facts: PictureFacts) -> Shape:
+    if (name := names.get(identity(entry.get("category_id")))) is None:
+        raise BadFile(f"category {entry.get('category_id')} is not in 'categories'. Add it there.")
+    box, outline = place(entry, facts)
+    crowd = identity(entry.get("iscrowd")).lower() in ("1", "true")
     return boxed(name, box, facts, outline, crowd)
 
 
@@ -94,10 +99,10 @@ class _Reader:
 
     def read(self, path: str, content: dict[str, Any], split: str | None) -> None:
         names = self._categories(content)
-        images = _by_id(records(content["images"], "images"), "images")
+        images = by_id(records(content["images"], "images"), "images")
         annotations = defaultdict(list)
         for entry in records(content["annotations"], "annotations"):
-            if (key := _identity(entry.get("image_id"))) not in images:
+            if (key := identity(entry.get("image_id"))) not in images:
                 message = f"annotation {entry.get('id')}: image {key} is not in 'images'. Add it."
                 self.findings.error(path, message)
             annotations[key].append(entry)
@@ -107,6 +112,7 @@ class _Reader:
             with self.findings.reading(path, item=f"image '{name}'"):
                 for sample in self._pictures(name, path, split):
                     self._claim(sample, name, path, split)
+                    sample.coco_id, sample.numbering = key, names
                     require_size(image.get("width"), image.get("height"), sample.facts)
                     require_few(len(annotations[key]))
                     for entry in annotations[key]:
@@ -117,9 +123,7 @@ class _Reader:
 
     def _categories(self, content: dict[str, Any]) -> dict[str, str]:
         names = {}
-        for key, entry in _by_id(
-            records(content["categories"], "categories"), "categories"
-        ).items():
+        for key, entry in by_id(records(content["categories"], "categories"), "categories").items():
             if entry.get("name") is None or not (name := class_name(str(entry["name"]))):
                 raise BadFile(f"category {key} has no name. Give it one.")
             names[key], self.classes[name] = name, None

@@ -4,35 +4,51 @@ import json
 from argparse import Namespace
 
 import datamodules
+from datamodules.catalog import Catalog
 from datamodules.description import SPLIT_NAMES
 from datamodules.sample import SPLITS
-from experiments.terminal import print_scores, progress
-from railnets import load, registry
-from railnets.errors import existing, unknown
+from datamodules.suitability import read_scenes
+from datamodules.weather import WEATHERS
+from experiments.scoring import score_model, score_results
+from experiments.terminal import print_scores, print_table, say
+from railnets import load
+from railnets.errors import UserError, existing, require_range, unknown
+
+
+def _choose_split(catalog: Catalog, asked: str | None) -> str:
+    split = SPLIT_NAMES.get(asked or "", asked) or catalog.test_split
+    if not catalog.split(split):
+        raise unknown("split", split, [name for name in SPLITS if catalog.split(name)])
+    return split
 
 
 def run(arguments: Namespace) -> int:
-    path = existing(arguments.data)
-    model = load(arguments.model, arguments.min_score, arguments.recall)
-    data = datamodules.for_family(model.card.family).for_scoring(path, model.card)
-    split = SPLIT_NAMES.get(arguments.split, arguments.split) or data.catalog.test_split
-    if not (samples := data.catalog.split(split)):
-        raise unknown("split", split, [name for name in SPLITS if data.catalog.split(name)])
-
-    predictor = model.predictor
-    evaluation = registry.find(model.card.family, "evaluation")(predictor.spec)
-    for batch in progress(data.full_size(split), "Scoring"):
-        pictures, truths = zip(*batch, strict=True)
-        for result, truth in zip(predictor(pictures), truths, strict=True):
-            evaluation.update(result, truth)
-    scores = evaluation.compute(predictor.thresholds)
-
-    if arguments.json:
-        unmeasured = dict.fromkeys(evaluation.headlines)
-        head = {"split": split, "images": len(samples)}
-        print(json.dumps(head | unmeasured | scores.summary | scores.tables))
+    path, weathers = existing(arguments.data), {}
+    if arguments.model.lower().endswith(".json"):
+        if arguments.weather or arguments.recall is not None:
+            raise UserError("--weather and --recall need a model, not a file of predictions.")
+        require_range(0, 1, min_score=arguments.min_score)
+        results, catalog = existing(arguments.model), read_scenes(path, trained={})
+        split = _choose_split(catalog, arguments.split)
+        scores = score_results(results, catalog, split, arguments.min_score, arguments.first_id)
     else:
-        print_scores(
-            f"{arguments.model} on the {len(samples)} pictures of the {split} split", scores
+        model = load(arguments.model, arguments.min_score, arguments.recall)
+        data = datamodules.for_family(model.card.family).for_scoring(path, model.card)
+        split = _choose_split(catalog := data.catalog, arguments.split)
+        scores = score_model(model, data, split)
+        if arguments.weather:
+            weathers = {name: score_model(model, data, split, name).summary for name in WEATHERS}
+
+    count = len(catalog.split(split))
+    if arguments.json:
+        result = {"split": split, "images": count} | dict.fromkeys(scores.headlines)
+        result |= scores.summary | scores.tables | ({"weather": weathers} if weathers else {})
+        print(json.dumps(result))
+        return 0
+    print_scores(f"{arguments.model} on the {count} pictures of the {split} split", scores)
+    if weathers:
+        say("\nUnder synthetic weather\n")
+        print_table(
+            [{"weather": n} | of for n, of in ({"none": scores.summary} | weathers).items()]
         )
     return 0

@@ -1,30 +1,40 @@
 """Any timm model as a backbone, with its own normalisation and layout."""
 
+import logging
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import timm
 import torch
 from torch import Tensor, nn
 
+from railnets.backbones.start import Start
 from railnets.errors import UserError, existing, nearest
 
+# It warns of each weight that a feature extractor has no use for.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+
 # What frees a transformer from its training size. Each family takes one of these, or none.
-_ANY_SIZE: list[dict[str, bool]] = [{"strict_img_size": False}, {"dynamic_img_size": True}, {}]
-
-
-class Start(NamedTuple):
-    """Where a backbone's first weights come from."""
-
-    pretrained: bool = False
-    file: str | None = None  # in place of a download
+_ANY_SIZE: list[dict[str, Any]] = [{"strict_img_size": False}, {"dynamic_img_size": True}, {}]
+# Narrowed to about the arithmetic of S4M, for comparisons from scratch.
+_SLIM: dict[str, tuple[str, dict[str, Any]]] = {
+    "efficientnetv2_slim": (
+        "tf_efficientnetv2_b0",
+        {"channel_multiplier": 0.6, "depth_multiplier": 0.6},
+    ),
+    "starnet_slim": ("starnet_s1", {"depths": [1, 1, 3, 1]}),
+    "swin_slim": (
+        "swin_tiny_patch4_window7_224",
+        {"embed_dim": 24, "depths": (2, 2, 2, 2), "num_heads": (1, 2, 4, 8)},
+    ),
+}
 
 
 def require_timm_name(name: str, others: Sequence[str] = ()) -> None:
     """Names such as `hf-hub:…` are refused, since a checkpoint could use them to fetch anything."""
     architecture, _, tag = name.partition(".")
-    if architecture not in (known := timm.list_models()):
+    if architecture not in (known := [*_SLIM, *timm.list_models()]):
         guess = nearest(architecture, [*others, *known])
         hint = f"Did you mean '{guess}'?" if guess else "`timm.list_models()` lists them."
         raise UserError(f"Unknown backbone '{name}'. {hint}")
@@ -48,7 +58,12 @@ def _construct(name: str, **options: Any) -> Any:
 
 
 def _create(name: str, start: Start, **options: Any) -> Any:
-    """Never falls back to random weights."""
+    """Never falls back to random weights. Only without `options` does timm load every weight
+    strictly, so the whole model is made before any part of it."""
+    if name in _SLIM:
+        if any(start):
+            raise UserError(f"{name} has no pretrained weights. Choose another backbone.")
+        return _construct(_SLIM[name][0], **_SLIM[name][1], **options)
     if start.file:
         options["pretrained_cfg_overlay"] = {"file": str(existing(start.file))}
     elif not start.pretrained:
@@ -63,7 +78,7 @@ def _create(name: str, start: Start, **options: Any) -> Any:
                 f"{start.file} does not hold weights of {name} ({_brief(error)}). "
                 "Give the model.safetensors of that timm model."
             ) from error
-        source = timm.get_pretrained_cfg(name)
+        source: Any = timm.get_pretrained_cfg(name)
         address = f"https://huggingface.co/{source.hf_hub_id}" if source.hf_hub_id else source.url
         raise UserError(
             f"The pretrained weights of {name} could not be downloaded ({type(error).__name__}). "
@@ -101,7 +116,8 @@ class PooledTimm(_Normalising):
     """From RGB of 0 to 255 to the features that the model's own classifier would see."""
 
     def __init__(self, name: str, start: Start, height: int, width: int) -> None:
-        super().__init__(model := _create(name, start, num_classes=0))
+        super().__init__(model := _create(name, start))
+        model.reset_classifier(0)
         self.model = model
         self.width = self.probe(name, height, width).shape[1]
 
@@ -118,8 +134,7 @@ class TimmMaps(_Normalising):
     def __init__(
         self, name: str, start: Start, strides: Sequence[int], size: tuple[int, int], exact: bool
     ) -> None:
-        # The whole model loads strictly, where timm's feature extractors would skip wrong weights.
-        super().__init__(model := _create(name, start, num_classes=0))
+        super().__init__(model := _create(name, start))
         info = getattr(model, "feature_info", [])
         offered = [level["reduction"] for level in getattr(info, "info", info)]
         deepest = {stride: index for index, stride in enumerate(offered)}

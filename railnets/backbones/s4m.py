@@ -1,16 +1,26 @@
 """S4M, the shuffled selective state space backbone of HDTA."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from railnets.layers import ConvNorm, Downsample, depthwise, start_near_identity
+from railnets.layers import (
+    ConvNorm,
+    Downsample,
+    Residual,
+    dense,
+    depthwise,
+    standardise,
+    start_near_identity,
+)
 from railnets.scan import selective_scan
 from railnets.scan.reference import DIRECTIONS
 
 SHUFFLE_GROUPS = 4
+_STEM = 16
 
 
 class SS2D(nn.Module):
@@ -39,6 +49,7 @@ class SS2D(nn.Module):
         self.step_bias = nn.Parameter(steps.expm1().log())
         self.log_decay = nn.Parameter(torch.zeros(DIRECTIONS, channels))
         self.skip = nn.Parameter(torch.ones(channels))
+        self.scan = selective_scan  # an export puts standard operators here
 
     def forward(self, x: Tensor) -> Tensor:
         normed = self.norm(x)
@@ -46,36 +57,65 @@ class SS2D(nn.Module):
         values = silu(self.local(self.values(normed))).permute(0, 2, 3, 1)
         selection = self.select(values).unflatten(-1, (DIRECTIONS, -1))
         decay = -self.log_decay.exp()
-        y = selective_scan(values, selection, self.step_weight, self.step_bias, decay, self.skip)
+        y = self.scan(values, selection, self.step_weight, self.step_bias, decay, self.skip)
         y = self.scan_norm(y).permute(0, 3, 1, 2)
         return x + self.project(y * silu(self.gate(normed)))
 
 
-class S4MBlock(nn.Sequential):
-    """Halves the resolution."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(
-            Downsample(inputs),
-            ConvNorm(inputs, outputs),
-            SS2D(outputs),
-            SS2D(outputs),
-            depthwise(outputs, linear=True),
-            nn.ReLU(inplace=True),
-            nn.ChannelShuffle(SHUFFLE_GROUPS),
-        )
+def _scan_and_shuffle(channels: int, scans: int, shuffle: bool) -> list[nn.Module]:
+    return [
+        *(SS2D(channels) for _ in range(scans)),
+        depthwise(channels, linear=True),
+        nn.ReLU(inplace=True),
+        nn.ChannelShuffle(SHUFFLE_GROUPS) if shuffle else nn.Identity(),
+    ]
 
 
-class S4M(nn.Module):
-    def __init__(self, stem: int = 16, channels: tuple[int, ...] = (32, 64, 128)) -> None:
-        super().__init__()
-        self.channels = channels
-        self.stem = ConvNorm(3, stem, 3, stride=2)
-        self.blocks = nn.ModuleList(map(S4MBlock, (stem, *channels), channels))
+class _Blocks(nn.Module):
+    """A stem, and three blocks that each halve the resolution."""
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        x, features = self.stem(x), []
+    channels = (32, 64, 128)
+    stem: nn.Module
+    blocks: nn.ModuleList
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        x, features = self.stem(standardise(pictures)), []
         for block in self.blocks:
             x = block(x)
             features.append(x)
         return features
+
+
+class S4M(_Blocks):
+    """The paper's: two scans in every block."""
+
+    def __init__(self, shuffle: bool) -> None:
+        super().__init__()
+        self.stem = ConvNorm(3, _STEM, 3, stride=2)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                Downsample(inputs), ConvNorm(inputs, width), *_scan_and_shuffle(width, 2, shuffle)
+            )
+            for inputs, width in pairwise((_STEM, *self.channels))
+        )
+
+
+class DenseS4M(_Blocks):
+    """Plain convolutions where the maps are large, and scans at stride 16 alone."""
+
+    def __init__(
+        self, shuffle: bool, residuals: tuple[int, ...], scans: int, squeeze: int = 2
+    ) -> None:
+        super().__init__()
+        self.stem = dense(3, _STEM, stride=2)
+        blocks = [
+            nn.Sequential(
+                dense(inputs, width, stride=2),
+                *(Residual(width, width // squeeze) for _ in range(count)),
+            )
+            for (inputs, width), count in zip(
+                pairwise((_STEM, *self.channels)), residuals, strict=True
+            )
+        ]
+        blocks[-1].extend(_scan_and_shuffle(self.channels[-1], scans, shuffle))
+        self.blocks = nn.ModuleList(blocks)

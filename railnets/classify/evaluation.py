@@ -39,7 +39,6 @@ class ClassEvaluation:
         self.spec = spec
         self.logits: list[np.ndarray] = []
         self.targets: list[np.ndarray] = []
-        self.headlines = ["accuracy"] + ["unsafe_recall"] * bool(spec.unsafe or spec.several)
 
     def update(self, logits: np.ndarray, target: np.ndarray) -> None:
         self.logits.append(logits)
@@ -47,7 +46,10 @@ class ClassEvaluation:
 
     def compute(self, thresholds: Thresholds | None = None) -> Scores:
         """Without `thresholds`, the temperature is chosen here."""
-        spec, scores = self.spec, Scores()
+        spec = self.spec
+        scores = Scores(
+            headlines=["unsafe_recall"] * bool(spec.unsafe or spec.several) + ["accuracy"]
+        )
         logits, targets = np.array(self.logits, np.float64), np.array(self.targets)
         thresholds = thresholds or Thresholds(_choose_temperature(logits, targets, spec.several))
         scores.calibration = {"temperature": thresholds.temperature}

@@ -36,6 +36,10 @@ class ClassSpec:
     denoise: bool = False
     equalise: bool = False
 
+    @property
+    def input_size(self) -> tuple[int, int]:
+        return self.height, self.width
+
     def describe(self, target: np.ndarray) -> str:
         """A target in words."""
         pairs = list(zip(self.classes, target, strict=True))

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from railnets.hdta.network import BOX_STRIDES
+from railnets.hdta.heads import Level
 
 _REACH = 2
+_LARGEST_IN_CELLS = 16  # longer objects are left to coarser levels
 _CELLS_PER_OBJECT = 8
 
 
@@ -30,7 +31,7 @@ def paired_iou(first: Tensor, second: Tensor) -> Tensor:
     return shared / (areas - shared + 1e-9)
 
 
-def _candidates(boxes: Tensor, grids: list[tuple[int, int]]) -> tuple[Tensor, Tensor]:
+def _candidates(boxes: Tensor, levels: list[Level]) -> tuple[Tensor, Tensor]:
     """Cells near each object, and how central each is: 0 for one that is off the object."""
     steps = torch.arange(-_REACH, _REACH + 1, device=boxes.device)
     around = torch.cartesian_prod(steps, steps)
@@ -39,11 +40,14 @@ def _candidates(boxes: Tensor, grids: list[tuple[int, int]]) -> tuple[Tensor, Te
         (boxes[:, None, 2:] - boxes[:, None, :2]) / 2,
     )
     cells, centrality, first = [], [], 0
-    for (rows, columns), stride in zip(grids, BOX_STRIDES, strict=True):
+    for level in levels:
+        (rows, columns), stride = level.logits.shape[1:3], level.stride
         spots = (centres / stride).long() + around
-        reach = halves.clamp(min=BOX_STRIDES[0])
+        reach = halves.clamp(min=levels[0].stride)
         offset = ((spots + 0.5) * stride - centres).abs() / reach
         usable = (offset <= 1) & (spots >= 0) & (spots < spots.new_tensor([columns, rows]))
+        if stride < levels[-2].stride:
+            usable &= 2 * halves <= _LARGEST_IN_CELLS * stride
         usable = usable.all(-1)
         cells.append((first + spots[..., 1] * columns + spots[..., 0]) * usable)
         centrality.append(torch.exp(-offset.square().sum(-1) / 2) * usable)
@@ -55,13 +59,13 @@ def _candidates(boxes: Tensor, grids: list[tuple[int, int]]) -> tuple[Tensor, Te
 def assign(
     predicted: Tensor,
     logits: Tensor,
-    grids: list[tuple[int, int]],
+    levels: list[Level],
     boxes: Tensor,
     classes: Tensor,
     pictures: Tensor,
 ) -> Assignment:
     """`predicted` is (batch, cells, 4) and `logits` is (batch, cells, classes)."""
-    cells, centrality = _candidates(boxes, grids)
+    cells, centrality = _candidates(boxes, levels)
     cells = cells + pictures[:, None] * predicted.shape[1]
     overlap = paired_iou(predicted.flatten(0, 1)[cells], boxes[:, None]) * (centrality > 0)
     confidence = logits.flatten(0, 1)[cells, classes[:, None]].sigmoid()

@@ -54,7 +54,6 @@ class SceneEvaluation:
     def __init__(self, spec: SceneSpec) -> None:
         self.boxes = BoxMetrics(spec.box_classes) if spec.box_classes else None
         self.regions = RegionMetrics(spec.region_classes) if spec.region_classes else None
-        self.headlines = ["map50", "map"] * bool(self.boxes) + ["miou"] * bool(self.regions)
 
     def update(self, scene: Scene, truth: Truth) -> None:
         if self.boxes and truth.known_boxes.any():
@@ -64,7 +63,9 @@ class SceneEvaluation:
 
     def compute(self, thresholds: np.ndarray | None = None, recall: float | None = None) -> Scores:
         """Without `thresholds`, choose those that give `recall`, or else the best F1."""
-        scores = Scores()
+        scores = Scores(
+            headlines=["map50", "map"] * bool(self.boxes) + ["miou"] * bool(self.regions)
+        )
         if self.boxes and self.boxes.judged:
             self.boxes.report(scores, thresholds, recall)
         if self.regions:

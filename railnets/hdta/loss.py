@@ -8,7 +8,7 @@ from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, cr
 from torchvision.ops import complete_box_iou_loss
 
 from railnets.hdta.assign import assign
-from railnets.hdta.network import BOX_STRIDES, Level, flatten_levels
+from railnets.hdta.heads import Level, flatten_levels
 from railnets.hdta.scene import REGION_STRIDE
 
 BOX_TERM_WEIGHTS = {"box": 0.06, "class": 0.3, "confidence": 0.95}  # the paper's
@@ -34,7 +34,7 @@ def _taught_cells(levels: list[Level], batch: Batch) -> Tensor:
     taught = [batch.known_boxes[:, None, None].expand_as(level.logits).clone() for level in levels]
     crowds = (column[batch.crowd].tolist() for column in (batch.owners, batch.classes, batch.boxes))
     for owner, index, (x1, y1, x2, y2) in zip(*crowds, strict=True):
-        for cells, stride in zip(taught, BOX_STRIDES, strict=True):
+        for cells, (_, _, stride) in zip(taught, levels, strict=True):
             rows = slice(int(y1 / stride), int(y2 / stride) + 1)
             cells[owner, rows, int(x1 / stride) : int(x2 / stride) + 1, index] = False
     return torch.cat([cells.flatten(1, 2) for cells in taught], dim=1)
@@ -42,9 +42,8 @@ def _taught_cells(levels: list[Level], batch: Batch) -> Tensor:
 
 def box_losses(levels: list[Level], batch: Batch) -> dict[str, Tensor]:
     predicted, logits = flatten_levels(levels)
-    grids = [(level.logits.shape[1], level.logits.shape[2]) for level in levels]
     boxes, classes, owners = (c[~batch.crowd] for c in (batch.boxes, batch.classes, batch.owners))
-    cells, objects, weights, quality = assign(predicted, logits, grids, boxes, classes, owners)
+    cells, objects, weights, quality = assign(predicted, logits, levels, boxes, classes, owners)
     classes, logits = classes[objects], logits.flatten(0, 1)
     # The floor keeps a batch with few objects from taking a giant step on its background.
     positives = weights.sum().clamp(min=len(predicted))

@@ -1,14 +1,16 @@
 """HDTA's LightningModule."""
 
+import logging
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from railnets.backbones import find_backbone
-from railnets.errors import require_range
+from railnets.backbones.start import Start
+from railnets.errors import UserError, require_range
+from railnets.hdta.heads import SceneNetwork
 from railnets.hdta.loss import BOX_TERM_WEIGHTS, Batch, box_losses, region_loss
-from railnets.hdta.network import HDTA
+from railnets.hdta.network import OWN_BACKBONE, DesignName, make_hdta
 from railnets.hdta.predictor import ScenePredictor
 from railnets.hdta.scene import Example, Scene, SceneSpec
 from railnets.module import FamilyModule
@@ -16,12 +18,14 @@ from railnets.optim import OptimizerKind, Schedule, make_optimizer
 from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import Scores
 
+log = logging.getLogger(__name__)
+
 
 class HDTAModule(FamilyModule):
     """Trains HDTA.
 
     Args:
-        backbone: The network that the neck and heads sit on.
+        backbone: `s4m`, or a timm model.
         optimizer: `adamw`, or `muon` to train the channel-mixing convolutions with Muon.
         learning_rate: The peak rate.
         weight_decay: The decoupled decay of the convolutions' weights.
@@ -30,15 +34,22 @@ class HDTAModule(FamilyModule):
         box_weight: The weight of the detection loss.
         region_weight: The weight of the region loss.
         recall: Choose thresholds that find this share of validation objects, not the best F1.
+        design: `standard`, the smaller `edge`, or the `paper`'s.
+        pretrained: Start a timm backbone from pretrained weights. By default, where its name has
+            their tag, as in `resnet18.a1_in1k`.
+        weights: A local file of those weights, in place of the download.
+        backbone_rate: A pretrained backbone's rate, as a share of `learning_rate`.
+        shuffle: Whether S4M shuffles its channels.
+        sppf: Whether the neck has spatial pyramid pooling.
     """
 
     family = "hdta"
     spec_class = SceneSpec
-    architecture = ("backbone",)
+    architecture = ("backbone", "design", "shuffle", "sppf")
 
     def __init__(
         self,
-        backbone: str = "s4m",
+        backbone: str = OWN_BACKBONE,
         optimizer: OptimizerKind = "muon",
         learning_rate: float = 5e-3,
         weight_decay: float = 0.05,
@@ -47,17 +58,42 @@ class HDTAModule(FamilyModule):
         box_weight: float = 10.0,
         region_weight: float = 1.5,
         recall: float | None = None,
+        design: DesignName = "standard",
+        pretrained: bool | None = None,
+        weights: str | None = None,
+        backbone_rate: float = 0.1,
+        shuffle: bool = True,
+        sppf: bool = True,
     ) -> None:
         super().__init__()
-        find_backbone(backbone)
+        if backbone != OWN_BACKBONE:
+            from railnets.backbones.from_timm import require_timm_name
+
+            require_timm_name(backbone, [OWN_BACKBONE])
+        elif weights:
+            raise UserError("--model.weights is for timm backbones. Name one as --model.backbone.")
+        elif pretrained:
+            log.warning(f"{OWN_BACKBONE} has no pretrained weights, so it starts from scratch.")
+        require_range(0, 1, backbone_rate=backbone_rate)
         require_range(0, 1, learning_rate=learning_rate, warmup=warmup, recall=recall)
         require_range(
             0, None, weight_decay=weight_decay, box_weight=box_weight, region_weight=region_weight
         )
         self.save_hyperparameters(logger=False)
 
-    def make_network(self, spec: SceneSpec, untrained: bool) -> HDTA:
-        return HDTA(len(spec.box_classes), len(spec.region_classes), self.hparams["backbone"])
+    @property
+    def pretrained(self) -> bool:
+        backbone, asked = self.hparams["backbone"], self.hparams["pretrained"]
+        wanted = self.hparams["weights"] or ("." in backbone if asked is None else asked)
+        return backbone != OWN_BACKBONE and bool(wanted)
+
+    def make_network(self, spec: SceneSpec, untrained: bool) -> SceneNetwork:
+        return make_hdta(
+            len(spec.box_classes),
+            len(spec.region_classes),
+            start=None if untrained else Start(self.pretrained, self.hparams["weights"]),
+            **{name: self.hparams[name] for name in self.architecture},
+        )
 
     def training_step(self, batch: Batch) -> Tensor:
         levels, regions = self(batch.pictures)
@@ -77,7 +113,11 @@ class HDTAModule(FamilyModule):
     def configure_optimizers(self) -> Any:
         settings = self.hparams
         optimizer = make_optimizer(
-            self.network, settings["optimizer"], settings["learning_rate"], settings["weight_decay"]
+            self.network,
+            settings["optimizer"],
+            settings["learning_rate"],
+            settings["weight_decay"],
+            gentle=(self.network.backbone, settings["backbone_rate"]) if self.pretrained else None,
         )
         return self.scheduled(optimizer, settings["warmup"], settings["schedule"])
 

@@ -45,6 +45,10 @@ class SceneSpec:
     image_size: int
     tile_scale: float | None = None  # None: pictures are seen whole only
 
+    @property
+    def input_size(self) -> tuple[int, int]:
+        return self.image_size, self.image_size
+
     def draw(self, picture: np.ndarray, scene: Scene) -> np.ndarray:
         canvas = picture.copy()
         if scene.mask is not None:

@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from torch import Tensor
 
-from railnets.backbones.from_timm import Start, require_timm_name
+from railnets.backbones.from_timm import require_timm_name
+from railnets.backbones.start import Start
 from railnets.classify.module import ClassBatch, ClassifierModule
 from railnets.classify.rivals import compare_classifiers
 from railnets.classify.spec import ClassSpec, count_values
@@ -52,7 +53,7 @@ class ISVMModule(ClassifierModule):
 
     def __init__(
         self,
-        backbone: str = "mobilenetv4_conv_small",
+        backbone: str = "tf_efficientnetv2_b0",
         pretrained: bool = True,
         weights: str | None = None,
         fine_tune: bool = True,
@@ -64,7 +65,7 @@ class ISVMModule(ClassifierModule):
         classifiers: bool = False,
         optimizer: Literal["adamw", "sgd"] = "adamw",
         learning_rate: float = 2e-3,
-        backbone_rate: float = 0.3,
+        backbone_rate: float = 0.2,
         weight_decay: float = 0.05,
         schedule: Schedule = "cosine",
     ) -> None:
@@ -174,7 +175,7 @@ class ISVMModule(ClassifierModule):
         settings, self._stale = self.hparams, False
         own_softmax = settings["head"] == "softmax" and settings["fine_tune"]
         if settings["classifiers"] or not own_softmax:
-            self._examples = self.features(self.data.with_rare_copies())
+            self._examples = self.features(self.data.with_rare_copies(self.network.enough_examples))
             if not np.isfinite(self._examples.features).all():
                 raise UserError("Training diverged. Lower --model.learning_rate.")
             self.pipeline, self._penalty = fit_pipeline(

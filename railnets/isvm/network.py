@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from railnets.backbones.from_timm import PooledTimm, Start, TimmMaps
+from railnets.backbones.from_timm import PooledTimm, TimmMaps
+from railnets.backbones.start import Start
 from railnets.classify.module import ClassBatch
 from railnets.classify.spec import ClassSpec
 from railnets.isvm.loss import count_loss, place_loss
-from railnets.layers import ConvNorm
+from railnets.layers import dense
 
 _STRIDE, _HIDDEN = 16, 64
 _DROPOUT = 0.2  # the paper's
@@ -23,6 +24,7 @@ class FeatureNetwork(nn.Module):
     weight: Tensor
     bias: Tensor
     backbone: nn.Module
+    enough_examples = 20_000  # for the classifier
 
     def __init__(self, classes: int, features: int) -> None:
         super().__init__()
@@ -72,16 +74,18 @@ class CountPooled(FeatureNetwork):
     """
 
     values: Tensor
+    enough_examples = 500  # it has only the cuts between counts to place
 
     def __init__(self, spec: ClassSpec, backbone: str, start: Start, values: list[int]) -> None:
         super().__init__(len(values), 1)
+        self.from_boxes = bool(spec.boxed)
         self.register_buffer("values", torch.tensor(values, dtype=torch.float32))
         self.backbone = maps = TimmMaps(
             backbone, start, [_STRIDE], (spec.height, spec.width), exact=False
         )
         self.tower = nn.Sequential(
-            ConvNorm(maps.channels[0], _HIDDEN, activation=nn.ReLU),
-            ConvNorm(_HIDDEN, _HIDDEN, 3, activation=nn.ReLU),
+            dense(maps.channels[0], _HIDDEN, 1),
+            dense(_HIDDEN, _HIDDEN),
         )
         self.presence = nn.Linear(_HIDDEN, 1)
         cells = spec.height * spec.width / _STRIDE**2
@@ -101,10 +105,8 @@ class CountPooled(FeatureNetwork):
     def losses(self, batch: ClassBatch) -> dict[str, Tensor]:
         logits = self.presence_logits(batch.pictures)
         counts, wanted = logits.sigmoid().sum((1, 2)), self.values[batch.targets.argmax(1)]
-        return {
-            "count": count_loss(counts, wanted, self.values.max()),
-            "place": place_loss(logits, batch),
-        }
+        terms = {"count": count_loss(counts, wanted, self.values.max())}
+        return terms | ({"place": place_loss(logits, batch)} if self.from_boxes else {})
 
     def softmax_head(self) -> tuple[Tensor, Tensor]:
         """Chooses the class whose number is nearest."""

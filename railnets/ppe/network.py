@@ -1,13 +1,10 @@
 """The PPE CNN: a convolution, two Inception modules and a last convolution."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 
-from railnets.layers import ConvNorm, standardise
+from railnets.layers import dense, standardise
 
-_Conv = partial(ConvNorm, activation=nn.ReLU)
 _MODULE_WIDTHS = 64, 128
 
 
@@ -17,10 +14,10 @@ class Inception(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.width = width = outputs // 4
-        self.enter = _Conv(inputs, 3 * width)  # the 1×1 convolutions of three branches, as one
-        self.near = _Conv(width, width, 3)
-        self.far = nn.Sequential(_Conv(width, width, 3), _Conv(width, width, 3))
-        self.pooled = nn.Sequential(nn.AvgPool2d(3, 1, 1), _Conv(inputs, width))
+        self.enter = dense(inputs, 3 * width, 1)  # the 1×1 convolutions of three branches, as one
+        self.near = dense(width, width)
+        self.far = nn.Sequential(dense(width, width), dense(width, width))
+        self.pooled = nn.Sequential(nn.AvgPool2d(3, 1, 1), dense(inputs, width, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         point, near, far = self.enter(x).split(self.width, dim=1)
@@ -33,13 +30,13 @@ class GearNet(nn.Module):
     def __init__(self, classes: int, first_width: int = 32, last_width: int = 256) -> None:
         super().__init__()
         self.features = nn.Sequential(
-            _Conv(3, first_width, 3),
+            dense(3, first_width),
             nn.MaxPool2d(2),
             Inception(first_width, _MODULE_WIDTHS[0]),
             nn.MaxPool2d(2),
             Inception(*_MODULE_WIDTHS),
             nn.MaxPool2d(2),
-            _Conv(_MODULE_WIDTHS[1], last_width, 3),
+            dense(_MODULE_WIDTHS[1], last_width),
         )
         self.classify = nn.Linear(last_width, classes)
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from railnets import checkpoint, registry
 from railnets.card import Card
-from railnets.errors import UserError
+from railnets.checkpoint import open_module
 from railnets.layers import fold_batch_norms
 from railnets.machine import keep_freed_memory
 
@@ -32,14 +31,8 @@ class TorchEngine:
 
 
 def open_checkpoint(path: Path) -> tuple[Card, TorchEngine]:
-    card, weights = checkpoint.read(path)
-    module_class = registry.find(card.family, "module")
-    try:
-        module = module_class.from_card(card)
-        module.load_state_dict(weights)
-    except (RuntimeError, TypeError) as error:
-        raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
+    card, module = open_module(path)
     keep_freed_memory()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    fold_batch_norms(module.network.eval())
+    fold_batch_norms(module.network)
     return card, TorchEngine(module.network.to(device))

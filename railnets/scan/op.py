@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.flop_counter import register_flop_formula
 
 from railnets.scan import fused, parallel
 from railnets.scan.kernel import CHUNK
@@ -87,6 +88,12 @@ def _scan(
 @_scan.register_fake
 def _scan_fake(x: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     return x.new_empty(x.shape), _chunk_states(x)
+
+
+@register_flop_formula(torch.ops.railnets.selective_scan)
+def _scan_flops(x: torch.Size, selection: torch.Size, *_: Any, **__: Any) -> int:
+    """Each value takes, per direction, a projection of its step and about ten operations."""
+    return DIRECTIONS * x.numel() * (2 * (selection[-1] - 2) + 10)
 
 
 # An operator too, so that tracing the backward pass does not step into numba.

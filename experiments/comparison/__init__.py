@@ -1,0 +1,1 @@
+"""`railnets compare`: several variants of a recipe, each with several seeds."""

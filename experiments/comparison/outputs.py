@@ -1,0 +1,66 @@
+"""A comparison's table and report."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from callbacks.report import REPORT, score_charts
+from experiments.comparison.folder import TABLE
+from railnets.files import replacing
+from railnets.pages import Section, write_page
+from railnets.scores import Scores, show
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"  # so that a spreadsheet keeps it as text
+    return f"{value:.6g}" if isinstance(value, float) else value
+
+
+def write_table(folder: Path, scores: Scores) -> None:
+    rows = scores.tables["comparison"]
+    with (
+        replacing(folder / TABLE) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
+        csv.writer(file).writerows([rows[0], *(map(_cell, row.values()) for row in rows)])
+
+
+def readable_rows(scores: Scores) -> list[dict[str, Any]]:
+    """Each mean beside its spread, and no column that repeats the variant's name."""
+    rows = [dict(row) for row in scores.tables["comparison"]]
+    repeats = all(row["backbone"] in row["variant"] for row in rows)
+    for row in rows:
+        if repeats:
+            del row["backbone"]
+        for metric in scores.headlines:
+            if (spread := row.pop(f"{metric}_spread")) is not None:
+                row[metric] = f"{show(row[metric])} ± {show(spread)}"
+    return rows
+
+
+def write_report(
+    folder: Path, scores: Scores, findings: list[str], options: dict[str, Any]
+) -> None:
+    sections = [
+        Section(
+            "Validation",
+            "Means over the seeds, ± their standard deviation. Latency is the network's alone, "
+            "for one picture on this machine.",
+            tables=[readable_rows(scores)],
+            items=findings,
+        ),
+        Section("Accuracy against cost", figures=score_charts(Scores(points=scores.points))),
+        Section("Each class", figures=score_charts(Scores(curves=scores.curves))),
+        Section(
+            "Configuration",
+            "Before each variant's own options.",
+            code=yaml.safe_dump(options, sort_keys=False, allow_unicode=True),
+        ),
+    ]
+    lead = f"Trained on {options['data']['path']}. Each run's own report is in its folder."
+    write_page(folder / REPORT, f"Comparison {folder.absolute().name}", lead, sections)

@@ -1,0 +1,75 @@
+"""Training and measuring a comparison's runs."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import datamodules
+from callbacks.checkpoints import BEST
+from callbacks.history import METRICS
+from callbacks.report import REPORT
+from experiments.scoring import score_model
+from railnets import load
+from railnets.checkpoint import open_module
+from railnets.cost import median_milliseconds, noise_picture, size_of
+from railnets.scores import Scores
+
+# -P keeps a user's own `callbacks.py` off the path.
+_RAILNETS = [
+    sys.executable,
+    "-P",
+    "-c",
+    "from experiments.cli import main; raise SystemExit(main())",
+]
+
+
+class Run(NamedTuple):
+    scores: Scores
+    minutes: float
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / REPORT).exists() and (folder / BEST).exists()
+
+
+def train(recipe: Path, data: Path, folder: Path, overrides: Sequence[str]) -> str | None:
+    """In a process of its own, so that a crash takes no other run along. Returns what failed."""
+    if folder.exists():  # an earlier try did not finish
+        shutil.rmtree(folder)
+    words = ["fit", f"--out={folder}", *overrides, "--", str(recipe), str(data)]
+    # One id for all runs would make W&B write them over each other.
+    variables = {name: value for name, value in os.environ.items() if name != "WANDB_RUN_ID"}
+    last = ""
+    with subprocess.Popen(
+        [*_RAILNETS, *words], stderr=subprocess.PIPE, text=True, errors="replace", env=variables
+    ) as process:
+        for line in process.stderr or ():
+            sys.stderr.write(line)
+            last = line.strip() or last
+    if process.returncode < 0:
+        return f"It was killed by signal {-process.returncode}, perhaps for lack of memory."
+    return last.removeprefix("error: ") if process.returncode else None
+
+
+def measure(folder: Path, data: Path) -> Run:
+    """On all of the validation split. The test split is kept for the variant that is chosen."""
+    model = load(folder / BEST)
+    loaded = datamodules.for_family(model.card.family).for_scoring(data, model.card)
+    with (folder / METRICS).open(encoding="utf-8", newline="") as file:
+        seconds = sum(float(row["seconds"]) for row in csv.DictReader(file))
+    return Run(score_model(model, loaded, "val"), seconds / 60)
+
+
+def cost(folder: Path) -> dict[str, Any]:
+    """Of the network alone, for one picture."""
+    _, module = open_module(folder / BEST)
+    engine, size = load(folder / BEST).predictor.engine, module.spec.input_size
+    batch = noise_picture(*size)[None]
+    return size_of(module.network, *size) | {
+        "latency_ms": median_milliseconds(lambda: engine(batch))
+    }

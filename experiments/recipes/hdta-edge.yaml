@@ -1,0 +1,4 @@
+# The smallest and fastest HDTA, for a drone's or a cab's computer.
+base: hdta
+model:
+  design: edge
