@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test lint benchmark
+.PHONY: install demo test test-install lint benchmark
 
 install: $(READY)
 
@@ -17,6 +17,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+test-install: $(READY)
+	$(BIN)/pytest -m installs
 
 lint: $(READY)
 	$(BIN)/ruff check .

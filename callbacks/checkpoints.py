@@ -32,6 +32,7 @@ class BestAndLast(Checkpoint):
 
     def __init__(self, folder: Path, recipe: dict[str, Any]) -> None:
         self.folder, self.recipe = folder, recipe
+        self.run: dict[str, str] = {}
         self.best_fitness, self.best_epoch, self.best_scores = -math.inf, 0, Scores()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
@@ -54,7 +55,7 @@ class BestAndLast(Checkpoint):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint.setdefault(CARD_KEY, {})["recipe"] = self.recipe
+        checkpoint.setdefault(CARD_KEY, {}).update(recipe=self.recipe, run=self.run)
 
     def _save_best(self, trainer: Trainer) -> None:
         self._save(trainer, BEST)

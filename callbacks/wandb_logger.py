@@ -29,6 +29,7 @@ class WandbOptions:
         name: The run's name, or else its folder's.
         group: The group of runs.
         pictures: Upload some validation pictures, with their labels and predictions.
+        checkpoint: Upload best.ckpt as an artifact.
     """
 
     entity: str | None = None
@@ -36,6 +37,7 @@ class WandbOptions:
     name: str | None = None
     group: str | None = None
     pictures: bool = False
+    checkpoint: bool = False
 
 
 class WandbRun(Logger):
@@ -118,6 +120,24 @@ class WandbRun(Logger):
 
             with self._tolerating("it lacks this run's pictures"):
                 self.experiment.log(picture_views(pictures, spec))
+
+    def address(self) -> dict[str, str]:
+        """What a checkpoint keeps of this run, so that its exports can name it."""
+        keys = ("entity", "project", "group", "id") if self.experiment is not None else ()
+        return {key: value for key in keys if (value := getattr(self.experiment, key))}
+
+    def log_model(self, files: Sequence[Path], training_run: dict[str, str], alias: str) -> None:
+        """A run's checkpoint and exports are versions of one artifact, which is named for it."""
+        if (run := self.experiment) is None:
+            return
+        import wandb
+
+        with self._tolerating("it lacks the model"):
+            name = f"model-{training_run.get('id', run.id)}"
+            artifact = wandb.Artifact(name, "model", metadata={"training_run": training_run})
+            for path in files:
+                artifact.add_file(str(path))
+            run.log_artifact(artifact, aliases=[alias])
 
     def finish(
         self, scores: Scores, exit_code: int = 0, fitness: float = math.nan, notes: str = ""

@@ -38,9 +38,9 @@ class CatalogDataModule(LightningDataModule):
         """Lists of pictures with their labels, as the module's `predict_step` takes them."""
         raise NotImplementedError
 
-    def full_size(self, split: str) -> DataLoader:
+    def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
         """The same, as a predictor takes them."""
-        return self.scored(split)
+        return self.scored(split, most)
 
     def show(self, predictor: Any) -> list[Shown]:
         """The validation pictures that the report, and on request W&B, gets."""

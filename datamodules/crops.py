@@ -31,12 +31,15 @@ def _corner(source: Source, scale: float, size: np.ndarray, rng: np.random.Gener
 
 
 def _scale(truth: Truth, zoom: float, room: int, rng: np.random.Generator) -> float:
-    """Up to `zoom` either way, but small objects stay visible and large ones mostly fit."""
+    """Up to `zoom` either way. Large objects should mostly fit, and small ones stay visible; those
+    are also enlarged further, since a lower flight changes their looks the most."""
     low, high = 1 / zoom, zoom
     if len(lengths := sides(truth.boxes).max(1)):
         typical = max(1.0, float(np.median(lengths)))
-        low, high = np.clip([_SHORTEST / typical, room / typical], [low, zoom**0.3], [1, zoom**1.5])
-        high = min(high, max(zoom, _ENLARGED / typical))
+        low = float(np.clip(_SHORTEST / typical, low, 1))
+        high = float(
+            np.clip(room / typical, zoom**0.3, np.clip(_ENLARGED / typical, zoom, zoom**3))
+        )
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -48,25 +51,31 @@ def _cells(side: int, count: int, rng: np.random.Generator) -> list[tuple[int, i
     return [cells[index] for index in rng.permutation(4)]
 
 
+def _cut(
+    pixels: np.ndarray, scaled: np.ndarray, corner: np.ndarray, size: tuple[int, int], fill: int
+) -> np.ndarray:
+    """A part of a picture or mask, as if that had been resized to `scaled`."""
+    factors = scaled / pixels.shape[1::-1]
+    # OpenCV maps pixel centres, and boxes are measured from pixel corners.
+    warp = np.column_stack((np.diag(factors), (factors - 1) / 2 - corner))
+    method = cv2.INTER_LINEAR if pixels.ndim == 3 else cv2.INTER_NEAREST
+    return cv2.warpAffine(pixels, warp, size, flags=method, borderValue=[fill] * 3)
+
+
 def compose(
     sources: Sequence[Source], side: int, zoom: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, Truth]:
-    """Each source is scaled by up to `zoom` either way."""
     picture, mask = np.empty((side, side, 3), np.uint8), np.full((side, side), IGNORE, np.uint8)
     parts = []
     for source, (x1, y1, x2, y2) in zip(sources, _cells(side, len(sources), rng), strict=True):
         size, truth = (x2 - x1, y2 - y1), source.truth
         scale = _scale(truth, zoom, min(size), rng)
         corner = _corner(source, scale, np.array(size), rng)
-        # OpenCV maps pixel centres, and boxes are measured from pixel corners.
-        warp = np.column_stack((np.eye(2) * scale, (scale - 1) / 2 - corner))
-        picture[y1:y2, x1:x2] = cv2.warpAffine(
-            source.picture, warp, size, borderValue=[PADDING] * 3
-        )
+        pixels = source.sharp if source.sharp is not None and scale > 1.3 else source.picture
+        scaled = np.array(source.picture.shape[1::-1]) * scale
+        picture[y1:y2, x1:x2] = _cut(pixels, scaled, corner, size, PADDING)
         if truth.mask is not None:
-            mask[y1:y2, x1:x2] = cv2.warpAffine(
-                truth.mask, warp, size, flags=cv2.INTER_NEAREST, borderValue=[IGNORE]
-            )
+            mask[y1:y2, x1:x2] = _cut(truth.mask, scaled, corner, size, IGNORE)
         moved = truth.boxes * scale + np.tile(np.array([x1, y1]) - corner, 2)
         boxes = clip(moved, x1, y1, x2, y2)
         # A crop that an object fills shows plenty of it.

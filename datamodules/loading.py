@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from railnets.runtime.geometry import box_factors, rescale, resize_mask, sides
 from railnets.runtime.pictures import read_picture
 
 _SPOTS_PER_REGION = 256
+_SMALL = 32  # in pixels
 
 
 def _mask(sample: Sample, regions: list[str]) -> np.ndarray | None:
@@ -63,6 +65,7 @@ class Source(NamedTuple):
     picture: np.ndarray
     truth: Truth
     spots: list[np.ndarray]  # for each class present, points (x, y) on it
+    sharp: np.ndarray | None = None  # larger, where small objects will be enlarged
 
 
 def make_source(picture: np.ndarray, truth: Truth) -> Source:
@@ -87,9 +90,18 @@ def source_pixels(sample: Sample, spec: SceneSpec) -> float:
     return sample.facts.width * sample.facts.height * source_scale(sample, spec) ** 2
 
 
+def _sharp_scale(sample: Sample, spec: SceneSpec) -> float:
+    """Of a second copy, for a picture that shrinks its objects to specks; else 0."""
+    scale = source_scale(sample, spec)
+    boxes = (shape.box for shape in sample.shapes if shape.name in spec.box_classes)
+    lengths = [max(x2 - x1, y2 - y1) * scale for x1, y1, x2, y2 in boxes]
+    return min(1, 2 * scale) if scale < 0.75 and lengths and median(lengths) < _SMALL else 0
+
+
 def source_bytes(sample: Sample, spec: SceneSpec) -> int:
     overview = spec.image_size**2 if spec.tile_scale else 0
-    return round(4 * (source_pixels(sample, spec) + overview))
+    sharp = sample.facts.width * sample.facts.height * _sharp_scale(sample, spec) ** 2
+    return round(4 * (source_pixels(sample, spec) + overview) + 3 * sharp)
 
 
 class SourceCache:
@@ -112,6 +124,8 @@ class SourceCache:
     def _decode(self, sample: Sample) -> tuple[Source, Source]:
         example = load_example(sample, self.spec)
         close = make_source(*rescale_example(*example, source_scale(sample, self.spec)))
+        if sharp := _sharp_scale(sample, self.spec):
+            close = close._replace(sharp=rescale(example[0], sharp))
         scale = self.spec.image_size / max(close.picture.shape[:2])
         if scale >= 1:
             return close, close

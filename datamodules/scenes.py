@@ -25,6 +25,7 @@ from railnets.scores import Shown
 log = logging.getLogger(__name__)
 
 _CACHE_BYTES = 2**29
+_FEW_DRAWS = 160  # in an epoch
 _PLAIN_ENDING = 0.15  # of the epochs have no mosaics
 _EVALUATION_PIXELS = 2**22  # in one batch
 
@@ -35,7 +36,7 @@ class SceneDataModule(CatalogDataModule):
     Args:
         path: A data set's folder or its data.yaml.
         image_size: The side of the training pictures, rounded up to a multiple of 32.
-        batch_size: Pictures in a training step.
+        batch_size: Pictures in a training step. By default 8, or 4 for a very small set.
         tiles: Train on crops and predict in tiles. By default, where objects would get too small.
         tile_scale: The scale of those crops; 1 is the pictures' own resolution.
         mosaic: The share of training pictures that are a mosaic of four.
@@ -53,7 +54,7 @@ class SceneDataModule(CatalogDataModule):
         self,
         path: str | Path,
         image_size: int = 640,
-        batch_size: int = 8,
+        batch_size: int | None = None,
         tiles: bool | None = None,
         tile_scale: float = 1.0,
         mosaic: float = 0.5,
@@ -64,7 +65,8 @@ class SceneDataModule(CatalogDataModule):
         weather: float = 0.0,
         sideways: float = 0.3,
     ) -> None:
-        super().__init__(path, batch_size, val_pictures, weather)
+        super().__init__(path, 8 if batch_size is None else batch_size, val_pictures, weather)
+        self.batch_given = batch_size is not None
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
         require_range(1, 10, zoom=zoom)
         require_range(0, 1, mosaic=mosaic, sideways=sideways)
@@ -111,6 +113,9 @@ class SceneDataModule(CatalogDataModule):
             budget = max(budget // 8, 4 * max(sizes))
         epochs = self.trainer.max_epochs if self.trainer else None
         mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
+        sampler = DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs)
+        # A very small set gains more from twice the steps than from steadier ones.
+        halved = not self.batch_given and len(sampler) < _FEW_DRAWS
         return DataLoader(
             TrainingScenes(
                 SourceCache(samples, self.spec, budget),
@@ -119,8 +124,8 @@ class SceneDataModule(CatalogDataModule):
                 self.sideways,
                 self.weather,
             ),
-            self.batch_size,
-            sampler=DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs),
+            self.batch_size // 2 if halved else self.batch_size,
+            sampler=sampler,
             collate_fn=collate,
             num_workers=workers,
             persistent_workers=workers > 0,

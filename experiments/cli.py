@@ -45,7 +45,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
         meanings = {
             "recipe": "a recipe's name, such as hdta, isvm or ppe, or a YAML file",
             "data": "a data set's folder, or its data.yaml",
-            "model": "a checkpoint",
+            "model": "a checkpoint, or an .onnx or OpenVINO .xml export",
             "source": "a picture, a folder of pictures or a video",
         }
         for positional in positionals:
@@ -58,7 +58,18 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     test = command("test", "score a model on a data set", "model", "data")
     predict = command("predict", "run a model on pictures or video", "model", "source")
     compare = command("compare", "train variants of a recipe, and rank them", "recipe", "data")
+    export = command("export", "write a checkpoint as ONNX, OpenVINO or torch.export", "model")
+    bench = command("bench", "measure a model's size and speed", "model")
 
+    export.add_argument(
+        "--out", type=_path, metavar="FILE", required=True, help=".onnx, .xml or .pt2"
+    )
+    export.add_argument("--check", metavar="DATA", help="compare results on its validation split")
+    export.add_argument("--int8", metavar="DATA", help="quantise, calibrated on its train split")
+    export.add_argument("--wandb", action="store_true", help="upload it as a W&B artifact")
+    bench.add_argument("--picture", metavar="FILE", help="default: noise of the input's size")
+    predict.add_argument("--labels", choices=("yolo", "coco"), help="write label files too")
+    predict.add_argument("--no-overlays", action="store_true", help="draw no pictures")
     compare.add_argument("--backbones", metavar="A,B", help="s4m, or names of timm models")
     compare.add_argument(
         "--vary",
@@ -82,7 +93,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     predict.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
     check.add_argument("--html", type=_path, metavar="FILE", help="write a page with overlays")
     test.add_argument("--split", metavar="NAME", help="default: test if there is one, else val")
-    for each in (check, test):
+    for each in (check, test, bench):
         each.add_argument("--json", action="store_true", help="print one JSON object")
     for each in (test, predict):
         each.add_argument(

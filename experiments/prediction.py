@@ -5,24 +5,28 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from experiments.label_files import WRITERS
 from experiments.run_folder import claim
 from experiments.terminal import progress, say
 from railnets.errors import UserError
-from railnets.files import MASKS, OVERLAYS, PREDICTIONS, walk
+from railnets.files import MASKS, OVERLAYS, PREDICTIONS, place, walk
+from railnets.hdta.scene import SceneSpec
 from railnets.runtime.model import Model
+from railnets.runtime.overlap import behind, read_ahead
 from railnets.runtime.pictures import UNSUPPORTED_SUFFIXES, is_picture, read_picture
 from railnets.runtime.video import is_video, read_frames
 
 log = logging.getLogger(__name__)
 
-OUTPUTS = (PREDICTIONS, OVERLAYS, MASKS)
+_FRAMES = "images"
 
 
 class _Input(NamedTuple):
@@ -41,7 +45,7 @@ def output_stems(names: list[str]) -> list[str]:
     ]
 
 
-def _pictures(folder: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
+def _picture_names(folder: Path, skip: Callable[[object], None]) -> list[str]:
     names = []
     for path in walk(folder):
         if is_picture(path):
@@ -50,7 +54,11 @@ def _pictures(folder: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
             skip(f"{path} is a video. Give it as SOURCE by itself.")
         elif path.lower().endswith(UNSUPPORTED_SUFFIXES):
             skip(f"{path} is in a format that is not read. Convert it to JPEG or PNG.")
-    for name, stem in progress(list(zip(names, output_stems(names), strict=True)), "Predicting"):
+    return names
+
+
+def _pictures(folder: Path, names: list[str], skip: Callable[[object], None]) -> Iterator[_Input]:
+    for name, stem in zip(names, output_stems(names), strict=True):
         try:
             yield _Input({"image": name}, stem, read_picture(folder / name))
         except UserError as error:
@@ -60,7 +68,7 @@ def _pictures(folder: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
 def _frames(video: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
     frame = -1
     try:
-        for frame, picture in enumerate(progress(read_frames(video), "Predicting")):
+        for frame, picture in enumerate(read_frames(video)):
             yield _Input({"image": video.name, "frame": frame}, f"{video.stem}/{frame:06}", picture)
     except UserError as error:
         if frame < 0:
@@ -68,47 +76,81 @@ def _frames(video: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
         skip(error)
 
 
-def _inputs(source: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
+def _inputs(source: Path, skip: Callable[[object], None]) -> tuple[Iterator[_Input], int | None]:
+    """And their number, where it is known."""
     if source.is_dir():
-        return _pictures(source, skip)
+        names = _picture_names(source, skip)
+        return _pictures(source, names, skip), len(names)
     if is_video(source.name):
-        return _frames(source, skip)
-    return iter([_Input({"image": source.name}, source.stem, read_picture(source))])
+        return _frames(source, skip), None
+    return iter([_Input({"image": source.name}, source.stem, read_picture(source))]), 1
 
 
-def _place(folder: Path, name: str) -> Path:
-    (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-    return path
+def outputs(labels: str | None = None) -> list[str]:
+    return [PREDICTIONS, OVERLAYS, MASKS, *((_FRAMES, *WRITERS[labels].outputs) if labels else ())]
 
 
-def predict(model: Model, source: Path, folder: Path) -> int:
+class _Results:
+    """Writes each picture's results as they come."""
+
+    def __init__(
+        self, predictor: Any, folder: Path, lines: TextIO, overlays: bool, labels: Any
+    ) -> None:
+        self.predictor, self.folder, self.lines = predictor, folder, lines
+        self.overlays, self.labels, self.count = overlays, labels, 0
+
+    def _save(self, kind: str, name: str, picture: np.ndarray) -> None:
+        Image.fromarray(picture).save(place(self.folder / kind, name), quality=90)
+
+    def write(self, given: _Input, result: Any) -> None:
+        fields, stem, picture = given
+        fields |= self.predictor.fields(result)
+        if (mask := fields.pop("mask", None)) is not None:
+            # OpenCV's encoder is several times faster than Pillow's on masks.
+            place(self.folder / MASKS, f"{stem}.png").write_bytes(
+                cv2.imencode(".png", mask)[1].data
+            )
+        if self.overlays:
+            self._save(OVERLAYS, f"{stem}.jpg", self.predictor.draw(picture, result))
+        if self.labels:
+            name = fields["image"]
+            if "frame" in fields:  # a labelling tool needs the frames as files
+                self._save(_FRAMES, name := f"{stem}.jpg", picture)
+            self.labels.add(name, stem, picture.shape[1::-1], self.predictor.confident(result))
+        print(json.dumps(fields), file=self.lines, flush=True)
+        self.count += 1
+
+
+def predict(
+    model: Model, source: Path, folder: Path, overlays: bool = True, labels: str | None = None
+) -> int:
     """Returns the exit status: 1 where some pictures could not be read."""
+    if labels and not isinstance(model.predictor.spec, SceneSpec):
+        raise UserError("--labels writes boxes and outlines, and this model finds none.")
     failures = []
 
     def skip(reason: object) -> None:
         log.error(f"not done: {reason}")
         failures.append(reason)
 
-    inputs, predictor, count = _inputs(source, skip), model.predictor, 0
+    inputs, total = _inputs(source, skip)
+    inputs, predictor = read_ahead(inputs), model.predictor
     if (first := next(inputs, None)) is None:
         raise UserError(
             f"{source} holds no picture that can be read. "
             "Give a picture, a folder of them or a video."
         )
-    with claim(folder, PREDICTIONS) as lines:
-        for fields, stem, picture in itertools.chain([first], inputs):
-            (result,) = predictor([picture])
-            fields |= predictor.fields(result)
-            if (mask := fields.pop("mask", None)) is not None:
-                # OpenCV's encoder is several times faster than Pillow's on masks.
-                _place(folder / MASKS, f"{stem}.png").write_bytes(
-                    cv2.imencode(".png", mask)[1].data
-                )
-            overlay = Image.fromarray(predictor.draw(picture, result))
-            overlay.save(_place(folder / OVERLAYS, f"{stem}.jpg"), quality=90)
-            print(json.dumps(fields), file=lines, flush=True)
-            count += 1
-    say(f"Results for {count} pictures are in {folder / PREDICTIONS} and {folder / OVERLAYS}")
+    with ExitStack() as stack:
+        lines = stack.enter_context(claim(folder, PREDICTIONS))
+        writer = labels and stack.enter_context(closing(WRITERS[labels](folder, predictor.spec)))
+        results, later = (
+            _Results(predictor, folder, lines, overlays, writer),
+            stack.enter_context(behind()),
+        )
+        for given in progress(itertools.chain([first], inputs), "Predicting", total):
+            later(results.write, given, *predictor([given.picture]))
+    places = f"{folder / PREDICTIONS} and {folder / OVERLAYS}" if overlays else folder / PREDICTIONS
+    say(f"Results for {results.count} pictures are in {places}")
     if failures:
         log.error(f"Files not done, as listed above: {len(failures)}.")
     return int(bool(failures))

@@ -38,8 +38,8 @@ def print_scores(heading: str, scores: Scores) -> None:
     say("  ".join(f"{title(name)} {show(value)}" for name, value in scores.summary.items()))
 
 
-def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     console = Console(stderr=True)
     return track(
-        items, description, console=console, transient=True, disable=not console.is_terminal
+        items, description, total, console=console, transient=True, disable=not console.is_terminal
     )

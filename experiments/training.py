@@ -65,6 +65,7 @@ def train(cli: RecipeCLI, folder: Path) -> None:
     )
     if wandb in trainer.loggers:
         wandb.start(options)
+        saved.run = wandb.address()
     try:
         _fit(trainer, cli)
         shown = data.show(load(folder / BEST).predictor)
@@ -82,4 +83,6 @@ def train(cli: RecipeCLI, folder: Path) -> None:
         log.warning(f"No validation ran, so {BEST} is the last epoch, with default thresholds.")
     say(f"\nThe report is {folder / REPORT}")
     wandb.log_pictures(shown, data.spec)
+    if wandb.options.checkpoint:
+        wandb.log_model([folder / BEST], saved.run, alias="best")
     wandb.finish(saved.best_scores, fitness=saved.best_fitness)

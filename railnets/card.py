@@ -1,7 +1,9 @@
 """The description that travels with a model's weights."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from railnets.errors import UserError
 
 FORMAT_VERSION = 2
 
@@ -16,13 +18,15 @@ class Card:
     calibration: dict[str, Any]  # what was chosen on validation
     sides: dict[str, str]  # picture digest to split, where railnets made the split
     recipe: dict[str, Any] = field(default_factory=dict)
+    run: dict[str, str] = field(default_factory=dict)  # where W&B has the training run
     format: int = FORMAT_VERSION
 
-    def __post_init__(self) -> None:
-        if self.format == 1:  # it knew only HDTA, in the paper's design
-            self.architecture = {
-                "design": "paper",
-                "shuffle": True,
-                "sppf": True,
-            } | self.architecture
-            self.format = 2
+
+def card_from(values: dict[str, Any], source: object) -> Card:
+    """From any format up to this release's."""
+    if (version := values["format"]) > FORMAT_VERSION:
+        raise UserError(f"{source} has format {version}, from a newer railnets. Upgrade railnets.")
+    card = replace(Card(**values), format=FORMAT_VERSION)
+    if version == 1:  # it knew only HDTA, in the paper's design
+        card.architecture = {"design": "paper", "shuffle": True, "sppf": True} | card.architecture
+    return card

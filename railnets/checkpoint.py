@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from railnets import registry
-from railnets.card import FORMAT_VERSION, Card
+from railnets.card import Card, card_from
 from railnets.errors import UserError
 
 CARD_KEY = "railnets"
@@ -17,15 +17,14 @@ def read(path: Path) -> tuple[Card, dict[str, torch.Tensor]]:
     with path.open("rb") as file:
         try:
             checkpoint = torch.load(file, map_location="cpu", weights_only=True)
-            card, weights = checkpoint[CARD_KEY], checkpoint["state_dict"]
-            if (version := card["format"]) <= FORMAT_VERSION:
-                return Card(**card), weights
+            return card_from(checkpoint[CARD_KEY], path), checkpoint["state_dict"]
+        except UserError:
+            raise
         except Exception as error:  # a foreign file can make the loader raise anything
             raise UserError(
                 f"{path} is damaged or is not a railnets checkpoint. "
                 "Give the best.ckpt or last.ckpt that `railnets fit` wrote."
             ) from error
-    raise UserError(f"{path} has format {version}, from a newer railnets. Upgrade railnets.")
 
 
 def open_module(path: Path) -> tuple[Card, Any]:

@@ -1,5 +1,6 @@
 """What a model costs to run: parameters, arithmetic and time."""
 
+import copy
 import statistics
 import time
 from collections.abc import Callable
@@ -23,6 +24,31 @@ def median_milliseconds(work: Callable[[], Any], seconds: float = 1.0) -> float:
         work()
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
+
+
+def latency_by_stage(predictor: Any, picture: np.ndarray) -> dict[str, float]:
+    """Medians in milliseconds, from an array to its results. Work between tiles counts as
+    postprocessing."""
+    timed, calls, stages = copy.copy(predictor), [], []
+
+    def engine(batch: np.ndarray) -> dict[str, np.ndarray]:
+        started = time.perf_counter()
+        outputs = predictor.engine(batch)
+        calls.append((started, time.perf_counter() - started))
+        return outputs
+
+    def predict() -> None:
+        calls.clear()
+        started = time.perf_counter()
+        timed.fields(*timed([picture]))
+        total = time.perf_counter() - started
+        before, inside = calls[0][0] - started, sum(seconds for _, seconds in calls)
+        stages.append((before, inside, total - before - inside, total))
+
+    timed.engine = engine
+    median_milliseconds(predict, seconds=2)
+    names = "preprocessing_ms", "model_ms", "postprocessing_ms", "total_ms"
+    return dict(zip(names, (1000 * np.median(stages[_WARM_UP:], axis=0)).tolist(), strict=True))
 
 
 def size_of(network: Any, height: int, width: int) -> dict[str, float]:

@@ -2,7 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -50,3 +51,13 @@ def existing(path: str | Path) -> Path:
             part = closest
         guess /= part
     raise UserError(f"{path} does not exist. Did you mean {guess}?")
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{error.name} is missing. In railnets' folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -37,6 +37,12 @@ def walk(folder: str | Path) -> list[str]:
     return found
 
 
+def place(folder: Path, name: str) -> Path:
+    """A path below `folder`, whose own folder exists."""
+    (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a neighbouring path to write, which takes `path`'s place only once it is whole."""

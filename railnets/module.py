@@ -8,7 +8,7 @@ import torch
 from lightning import LightningModule
 
 from railnets import registry
-from railnets.card import Card
+from railnets.card import Card, card_from
 from railnets.checkpoint import CARD_KEY
 from railnets.errors import UserError
 from railnets.machine import keep_freed_memory
@@ -133,4 +133,4 @@ class FamilyModule(LightningModule):
         checkpoint[CARD_KEY] = vars(self.card()) | checkpoint.get(CARD_KEY, {})
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._adopt(Card(**checkpoint[CARD_KEY]))
+        self._adopt(card_from(checkpoint[CARD_KEY], "The checkpoint"))

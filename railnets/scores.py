@@ -19,12 +19,11 @@ TITLES = {
     "auc": "ROC area",
     "roc": "ROC curves",
     "gflops": "GFLOPs",
-    "latency_ms": "latency in ms",
 }
 
 
 def title(name: str) -> str:
-    return TITLES.get(name, name.replace("_", " "))
+    return TITLES.get(name, name.replace("_ms", " in ms").replace("_", " "))
 
 
 def show(value: Any) -> str:

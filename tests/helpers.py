@@ -132,3 +132,9 @@ def wandb_records(folder):
 
 def wandb_run(folder):
     return next(record.run for record in wandb_records(folder) if record.HasField("run"))
+
+
+def documented(page, heading):
+    """The first block of code under a heading of the manual."""
+    text = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8")
+    return text.partition(f"# {heading}\n")[2].split("```")[1].partition("\n")[2]

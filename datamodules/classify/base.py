@@ -170,8 +170,8 @@ class ClassDataModule(CatalogDataModule):
         pairs: Any = [(picture, item.target) for picture, item in zip(pictures, items, strict=True)]
         return DataLoader(pairs, 256, collate_fn=list)
 
-    def full_size(self, split: str) -> DataLoader:
-        items = self.items(split)
+    def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
+        items = spread(self.items(split), most)
         largest = max(np.prod(_sides(item)) for item in items)
         batch_size = int(np.clip(_EVALUATION_PIXELS // largest, 1, 256))
         return DataLoader(_FullSize(items, self.spec), batch_size, collate_fn=list)

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from experiments.prediction import OUTPUTS, predict
+from experiments.prediction import outputs, predict
 from experiments.run_folder import require_free
 from railnets import load
 from railnets.errors import existing
@@ -10,7 +10,6 @@ from railnets.errors import existing
 
 def run(arguments: Namespace) -> int:
     source = existing(arguments.source)
-    require_free(arguments.out, OUTPUTS)
-    return predict(
-        load(arguments.model, arguments.min_score, arguments.recall), source, arguments.out
-    )
+    require_free(arguments.out, outputs(arguments.labels))
+    model = load(arguments.model, arguments.min_score, arguments.recall)
+    return predict(model, source, arguments.out, not arguments.no_overlays, arguments.labels)

@@ -15,8 +15,7 @@ from callbacks.history import METRICS
 from callbacks.report import REPORT
 from experiments.scoring import score_model
 from railnets import load
-from railnets.checkpoint import open_module
-from railnets.cost import median_milliseconds, noise_picture, size_of
+from railnets.cost import median_milliseconds, noise_picture
 from railnets.scores import Scores
 
 # -P keeps a user's own `callbacks.py` off the path.
@@ -67,9 +66,6 @@ def measure(folder: Path, data: Path) -> Run:
 
 def cost(folder: Path) -> dict[str, Any]:
     """Of the network alone, for one picture."""
-    _, module = open_module(folder / BEST)
-    engine, size = load(folder / BEST).predictor.engine, module.spec.input_size
-    batch = noise_picture(*size)[None]
-    return size_of(module.network, *size) | {
-        "latency_ms": median_milliseconds(lambda: engine(batch))
-    }
+    model = load(folder / BEST)
+    engine, batch = model.predictor.engine, noise_picture(*model.predictor.spec.input_size)[None]
+    return model.size() | {"latency_ms": median_milliseconds(lambda: engine(batch))}

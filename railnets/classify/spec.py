@@ -36,6 +36,8 @@ class ClassSpec:
     denoise: bool = False
     equalise: bool = False
 
+    side_multiple = None  # the network takes its input size alone
+
     @property
     def input_size(self) -> tuple[int, int]:
         return self.height, self.width

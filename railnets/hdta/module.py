@@ -56,7 +56,7 @@ class HDTAModule(FamilyModule):
         schedule: Schedule = "cosine",
         warmup: float = 0.03,
         box_weight: float = 10.0,
-        region_weight: float = 1.5,
+        region_weight: float = 2.5,
         recall: float | None = None,
         design: DesignName = "standard",
         pretrained: bool | None = None,

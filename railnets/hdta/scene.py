@@ -45,6 +45,8 @@ class SceneSpec:
     image_size: int
     tile_scale: float | None = None  # None: pictures are seen whole only
 
+    side_multiple = SIZE_MULTIPLE  # the network takes any sides that are multiples of this
+
     @property
     def input_size(self) -> tuple[int, int]:
         return self.image_size, self.image_size

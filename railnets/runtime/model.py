@@ -1,5 +1,6 @@
 """A trained model, ready for pictures."""
 
+import importlib
 import os
 from pathlib import Path
 from typing import Any, overload
@@ -7,8 +8,13 @@ from typing import Any, overload
 import numpy as np
 
 from railnets import registry
-from railnets.errors import UserError, existing, require_range
+from railnets.errors import UserError, existing, needing_extra, require_range
+from railnets.runtime.engine import Engine
+from railnets.runtime.exported import Metadata
 from railnets.runtime.pictures import read_picture
+
+_RUNTIMES = {".onnx": "onnx", ".xml": "openvino"}
+EXPORT_SUFFIXES = (*_RUNTIMES, ".pt2")
 
 Picture = str | Path | np.ndarray
 
@@ -25,6 +31,16 @@ def _pixels(picture: Picture) -> np.ndarray:
     return picture
 
 
+def open_export(path: Path) -> tuple[Metadata, Engine]:
+    if not (runtime := _RUNTIMES.get(path.suffix.lower())):
+        raise UserError(
+            f"Loading {path} could run code that it holds, so railnets never does. Give the "
+            "checkpoint, or an ONNX or OpenVINO export."
+        )
+    with needing_extra(runtime):
+        return importlib.import_module(f"railnets.runtime.{runtime}_engine").open_export(path)
+
+
 class Model:
     """See `railnets.load`."""
 
@@ -37,12 +53,27 @@ class Model:
         if (path := existing(path)).is_dir():
             raise UserError(f"{path} is a folder. Give a checkpoint, such as {path / 'best.ckpt'}.")
 
-        from railnets.runtime.torch_engine import open_checkpoint
+        self.path, self._size = path, None
+        if path.suffix.lower() in EXPORT_SUFFIXES:
+            metadata, engine = open_export(path)
+            self.card, self._size, engine = metadata.card, metadata.size, metadata.fitted(engine)
+        else:
+            from railnets.runtime.torch_engine import open_checkpoint
 
-        self.card, engine = open_checkpoint(path)
+            self.card, engine = open_checkpoint(path)
         self.predictor = registry.find(self.card.family, "predictor").from_card(
             engine, self.card, min_score, recall
         )
+
+    def size(self) -> dict[str, float]:
+        """The network's parameters and GFLOPs, as it was trained."""
+        if self._size is None:
+            from railnets.checkpoint import open_module
+            from railnets.cost import size_of
+
+            module = open_module(self.path)[1]
+            self._size = size_of(module.network, *module.spec.input_size)
+        return self._size
 
     @overload
     def __call__(self, pictures: Picture) -> dict[str, Any]: ...

@@ -1,0 +1,1 @@
+"""Writing a model as ONNX, OpenVINO or `torch.export`, checked against its checkpoint."""

@@ -1,0 +1,57 @@
+"""A network as a graph of standard operators, with one input."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
+
+from railnets.backbones.s4m import SS2D
+from railnets.layers import fold_batch_norms
+
+_MOST_CELLS = 512  # of 32 pixels, along a side
+
+
+class Graph(nn.Module):
+    """Takes what an engine takes: uint8 RGB of shape (batch, height, width, 3)."""
+
+    def __init__(self, network: Any, scan: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format)
+        fold_batch_norms(self.eval())
+        for module in self.modules():
+            if isinstance(module, SS2D):
+                module.scan = scan  # type: ignore[assignment]
+
+    def forward(self, pictures: Tensor) -> dict[str, Tensor]:
+        return self.network.infer(pictures.permute(0, 3, 1, 2))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The exporters and the quantiser advise their own developers at length."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def trace(graph: Graph, size: tuple[int, int], side_multiple: int | None) -> ExportedProgram:
+    """For any batch and, given a `side_multiple`, any sides that are multiples of it."""
+    shape: dict[int, Any] = {0: Dim("batch")}
+    if side_multiple:
+        size = 4 * side_multiple, 6 * side_multiple  # equal sides might be traced as one
+        shape |= {
+            axis: side_multiple * Dim(name, min=2, max=_MOST_CELLS)
+            for axis, name in ((1, "rows"), (2, "columns"))
+        }
+    example = torch.zeros(2, *size, 3, dtype=torch.uint8)
+    with quietly(), torch.no_grad():
+        return torch.export.export(graph, (example,), dynamic_shapes=(shape,))

@@ -1,0 +1,51 @@
+"""Running an OpenVINO model on the CPU."""
+
+import sys
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from railnets.errors import UserError
+from railnets.runtime.engine import Engine
+from railnets.runtime.exported import METADATA_KEY, Metadata, damaged
+
+# Importing OpenVINO reports to Intel, unless this package seems to be missing.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+import openvino  # noqa: E402
+
+# Its default on recent CPUs is bfloat16, which would not give the checkpoint's results.
+_SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+_SHAPES_KEPT = 8
+
+
+class OpenVinoEngine:
+    """Compiles for each shape that it meets, since a fixed shape runs much faster."""
+
+    def __init__(self, core: Any, model: Any) -> None:
+        self.core, self.model, self.lock = core, model, threading.Lock()
+        self.request = lru_cache(_SHAPES_KEPT)(self._compile)
+
+    def _compile(self, shape: tuple[int, ...]) -> Any:
+        (model := self.model.clone()).reshape(list(shape))
+        return self.core.compile_model(model, "CPU", _SETTINGS).create_infer_request()
+
+    def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
+        with self.lock:  # a request holds one batch's outputs
+            results = self.request(pictures.shape).infer(pictures)
+        return {output.any_name: value for output, value in results.items()}
+
+
+def open_export(path: Path) -> tuple[Metadata, Engine]:
+    if not (weights := path.with_suffix(".bin")).exists():
+        raise UserError(f"{weights}, which holds the weights, is missing. Copy it beside {path}.")
+    core = openvino.Core()
+    try:
+        model = core.read_model(path, weights)
+    except RuntimeError as error:
+        raise damaged(path, "an OpenVINO model") from error
+    text = model.get_rt_info(METADATA_KEY).astype(str) if model.has_rt_info(METADATA_KEY) else None
+    return Metadata.loads(text, path), OpenVinoEngine(core, model)

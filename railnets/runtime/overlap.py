@@ -1,0 +1,36 @@
+"""Keeping decoding and writing off the model's thread, with a bounded backlog."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+_BACKLOG = 2  # pictures may be large
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of which may be None, made on another thread."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = deque(reader.submit(next, items, None) for _ in range(_BACKLOG))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, items, None))
+            yield item
+
+
+@contextmanager
+def behind() -> Iterator[Callable[..., None]]:
+    """Yields a function that queues calls, to run in order. Their errors surface here."""
+    pending: deque[Future[Any]] = deque()
+    with ThreadPoolExecutor(1) as worker:
+
+        def queue(work: Callable[..., Any], *arguments: Any) -> None:
+            pending.append(worker.submit(work, *arguments))
+            if len(pending) > _BACKLOG:
+                pending.popleft().result()
+
+        yield queue
+    for future in pending:
+        future.result()
