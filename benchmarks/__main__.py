@@ -2,17 +2,29 @@
 
 import argparse
 import importlib
+import itertools
 from pathlib import Path
 
 from experiments.terminal import print_table, say
 
-AGAINST_PEERS = ["scan", "training", "prediction"]
-OTHERS = ["accuracy", "partial_labels", "large_pictures", "large_sets"]
+AGAINST_PEERS = ["scan", "training", "prediction", "exports"]
+OTHERS = [
+    "accuracy",
+    "held_out",
+    "backbones",
+    "weather",
+    "counting",
+    "gear",
+    "export_accuracy",
+    "partial_labels",
+    "large_pictures",
+    "large_sets",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("data", type=Path, help="the folder that holds the benchmark sets")
 parser.add_argument(
-    "names", nargs="*", help=f"of {', '.join(AGAINST_PEERS + OTHERS)}; default: the first three"
+    "names", nargs="*", help=f"of {', '.join(AGAINST_PEERS + OTHERS)}; default: the first four"
 )
 parser.add_argument(
     "--work", type=Path, default=Path("runs/benchmarks"), help="finished runs there are reused"
@@ -21,4 +33,6 @@ arguments = parser.parse_args()
 for name in arguments.names or AGAINST_PEERS:
     benchmark = importlib.import_module(f"benchmarks.{name}")
     say(f"\n{name}: {benchmark.__doc__.splitlines()[0]}")
-    print_table(benchmark.run(arguments.data.absolute(), arguments.work.absolute()))
+    rows = benchmark.run(arguments.data.absolute(), arguments.work.absolute())
+    for _, alike in itertools.groupby(rows, list):
+        print_table(list(alike))

@@ -1,4 +1,4 @@
-"""rail-hazards from scratch, scored by `test` and by pycocotools on `predict`'s output."""
+"""HDTA from scratch for 100 epochs, scored by `test`, and once by pycocotools too."""
 
 import contextlib
 import io
@@ -9,8 +9,30 @@ from pathlib import Path
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from benchmarks.harness import fit_once, railnets
+from benchmarks.harness import fit_once, history, railnets, scores
 from datamodules.catalog import read_catalog
+
+_OPTIONS = {
+    "rail-hazards": ["--data.image_size=320"],
+    "aerial-vehicles": [],
+    "aerial-vehicles-tiled": [
+        "--data.tiles=true",
+        "--data.image_size=320",
+        "--trainer.max_epochs=20",
+    ],
+}
+_AERIAL_PEER = {"map50": 0.604, "map": 0.258}
+_PEER = {
+    "rail-hazards": {"map50": 0.253, "miou": 0.763},
+    "aerial-vehicles": _AERIAL_PEER,
+    "aerial-vehicles-tiled": _AERIAL_PEER,
+}
+_RUNS = [
+    *(("hdta", name, seed) for name in ("rail-hazards", "aerial-vehicles") for seed in (0, 1)),
+    ("hdta", "aerial-vehicles-tiled", 0),
+    ("hdta-edge", "rail-hazards", 0),
+    ("hdta-edge", "aerial-vehicles", 0),
+]
 
 
 def _entry(image: int, box: list[float]) -> dict:
@@ -43,21 +65,33 @@ def _pycocotools(model: Path, data: Path) -> dict:
         judge.evaluate()
         judge.accumulate()
         judge.summarize()
-    return {"map50": float(judge.stats[1]), "map": float(judge.stats[0]), "miou": None}
+    return {"map50": float(judge.stats[1]), "map": float(judge.stats[0])}
+
+
+def trained(data: Path, work: Path, recipe: str, name: str, seed: int = 0) -> Path:
+    """`name` is a set's, with `-tiled` for crops at native resolution."""
+    options = [f"--seed_everything={seed}", "--trainer.check_val_every_n_epoch=10", *_OPTIONS[name]]
+    folder = work / f"{recipe}-{name}-{seed}"
+    return fit_once(data / name.removesuffix("-tiled"), folder, *options, recipe=recipe)
 
 
 def run(data: Path, work: Path) -> list[dict]:
-    data = data / "rail-hazards"
-    best = fit_once(
-        data, work / "rail-hazards", "--data.image_size=320", "--trainer.max_epochs=100"
-    )
-    results = {
-        name: railnets("test", best.with_name(name), data, "--json").result
-        for name in ("best.ckpt", "last.ckpt")
-    }
-    results["best.ckpt, by pycocotools"] = _pycocotools(best, data)
-    return [
-        {"checkpoint": name}
-        | {key: result[key] and f"{result[key]:.4f}" for key in ("map50", "map", "miou")}
-        for name, result in results.items()
+    rows = []
+    for recipe, name, seed in _RUNS:
+        best = trained(data, work, recipe, name, seed)
+        found, last = scores(best, data / name.removesuffix("-tiled")), history(best)[-1]
+        row = {"recipe": recipe, "set": name, "seed": seed}
+        for key in ("map50", "map", "miou"):
+            row[key] = f"{found[key]:.3f} ({last[f'val/{key}']:.3f})" if key in found else ""
+        level = (
+            int(epoch["epoch"])
+            for epoch in history(best)
+            if all(epoch.get(f"val/{key}", 0) >= value for key, value in _PEER[name].items())
+        )
+        rows.append(row | {"epochs to the peer's level": next(level, None)})
+    best, rail = trained(data, work, "hdta", "rail-hazards"), data / "rail-hazards"
+    judges = {"test": scores(best, rail), "pycocotools": _pycocotools(best, rail)}
+    return rows + [
+        {"judge": judge} | {key: f"{found[key]:.4f}" for key in ("map50", "map")}
+        for judge, found in judges.items()
     ]

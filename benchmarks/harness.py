@@ -1,7 +1,9 @@
 """Running commands, ours and the peers', and measuring them."""
 
+import csv
 import json
 import os
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -46,11 +48,29 @@ def railnets(*words: object, **variables: Any) -> Measured:
     return measure(RAILNETS, *words, WANDB_MODE="offline", **variables)
 
 
-def fit_once(data: Path, folder: Path, *options: str) -> Path:
+def fit_once(data: Path, folder: Path, *options: str, recipe: str = "hdta") -> Path:
     """Train, unless an earlier call has finished this run. Returns the best checkpoint."""
     if not (folder / "report.html").exists():
-        railnets("fit", "hdta", data, "--out", folder, *options)
+        railnets("fit", recipe, data, "--out", folder, *options)
     return folder / "best.ckpt"
+
+
+def scores(model: Path, data: Path, *options: str) -> Any:
+    return railnets("test", model, data, "--json", *options).result
+
+
+def minutes_trained(model: Path) -> float:
+    return sum(row["seconds"] for row in history(model)) / 60
+
+
+def history(model: Path) -> list[dict[str, float]]:
+    with model.with_name("metrics.csv").open() as file:
+        return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
+
+
+def over_seeds(values: list[float]) -> str:
+    listed = f" ({', '.join(f'{value:.3f}' for value in values)})" * (len(values) > 1)
+    return f"{statistics.mean(values):.3f}{listed}"
 
 
 def peer_environment() -> Path:
@@ -68,4 +88,5 @@ def peer(work: Path, program: str, *words: object, **variables: Any) -> Measured
     """Run one of the peers' programs, with Ultralytics' downloads and analytics off."""
     work.mkdir(parents=True, exist_ok=True)
     quiet = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": work}
+    quiet |= {"ORT_DISABLE_TELEMETRY": 1, "CI": "true"}  # OpenVINO sends none from CI
     return measure(peer_environment() / program, *words, cwd=work, **quiet, **variables)

@@ -1,4 +1,8 @@
-"""Runs in the peers' environment: two epochs of one YOLO model, printing the second's time."""
+"""Runs in the peers' environment: trains one YOLO model from scratch.
+
+Given a number of epochs, it leaves its validation predictions in COCO's format. Otherwise it stops
+after two, and prints the second's time.
+"""
 
 import json
 import os
@@ -29,11 +33,17 @@ def finish(trainer):
         os._exit(0)
 
 
-architecture, data, size, mode = sys.argv[1:]
+architecture, data, size, mode, *epochs = sys.argv[1:]
 model, starts = YOLO(architecture), []
+threads = int(os.environ.get("BENCHMARK_THREADS", len(os.sched_getaffinity(0))))
+settings = {"data": data, "imgsz": int(size), "device": "cpu", "plots": False}
 if mode == "tuned":
     model.add_callback("on_train_start", tune)
-model.add_callback("on_train_start", lambda _: torch.set_num_threads(len(os.sched_getaffinity(0))))
-model.add_callback("on_train_epoch_start", lambda _: starts.append(time.perf_counter()))
-model.add_callback("on_fit_epoch_end", finish)
-model.train(data=data, imgsz=int(size), epochs=100, device="cpu", plots=False)
+model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
+if epochs:
+    model.train(epochs=int(epochs[0]), nbs=16, project=os.getcwd(), name="train", **settings)
+    model.val(save_json=True, project=os.getcwd(), name="val", **settings)
+else:
+    model.add_callback("on_train_epoch_start", lambda _: starts.append(time.perf_counter()))
+    model.add_callback("on_fit_epoch_end", finish)
+    model.train(epochs=100, **settings)

@@ -1,10 +1,9 @@
 """Whole epochs on rail-hazards, against YOLO26n and YOLO26n-sem."""
 
-import csv
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import HERE, peer, railnets
+from benchmarks.harness import HERE, history, peer, railnets
 from benchmarks.rewrite import write_task
 from datamodules.catalog import read_catalog
 
@@ -18,20 +17,14 @@ def run(data: Path, work: Path) -> list[dict]:
         for m, task in PAIR.items()
     }
     for size in (320, 640):
-        with tempfile.TemporaryDirectory() as folder:
-            options = f"--data.image_size={size}", "--trainer.max_epochs=2"
-            ours = railnets("fit", "hdta", catalog.source, "--out", folder, *options)
-            with Path(folder, "metrics.csv").open() as file:
-                seconds = float(list(csv.DictReader(file))[-1]["seconds"])
-        rows.append(
-            {
-                "model": "hdta",
-                "size": size,
-                "seconds": seconds,
-                "ratio": 1.0,
-                "peak GiB": ours.peak_gib,
-            }
-        )
+        ours = {}
+        for recipe in ("hdta", "hdta-edge"):
+            with tempfile.TemporaryDirectory() as folder:
+                options = f"--data.image_size={size}", "--trainer.max_epochs=2"
+                run = railnets("fit", recipe, catalog.source, "--out", folder, *options)
+                ours[recipe] = history(Path(folder, "best.ckpt"))[-1]["seconds"]
+            row = {"model": recipe, "size": size, "seconds": ours[recipe], "ratios": ""}
+            rows.append(row | {"peak GiB": run.peak_gib})
         for mode in ("default", "tuned"):
             boxes, masks = (
                 peer(work, "python", HERE / "peer_training.py", model, described, size, mode)
@@ -42,7 +35,9 @@ def run(data: Path, work: Path) -> list[dict]:
                     "model": f"{mode} pair",
                     "size": size,
                     "seconds": f"{boxes.result:.1f} + {masks.result:.1f}",
-                    "ratio": (boxes.result + masks.result) / seconds,
+                    "ratios": ", ".join(
+                        f"{(boxes.result + masks.result) / own:.1f}" for own in ours.values()
+                    ),
                     "peak GiB": f"{boxes.peak_gib:.2f}, {masks.peak_gib:.2f}",
                 }
             )

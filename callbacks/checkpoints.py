@@ -12,6 +12,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from railnets.checkpoint import CARD_KEY
 from railnets.errors import UserError
 from railnets.files import replacing
+from railnets.module import is_ending
 from railnets.scores import Scores
 
 BEST, LAST = "best.ckpt", "last.ckpt"
@@ -38,7 +39,7 @@ class BestAndLast(Checkpoint):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         """Have the run's last weights validated, wherever it ends."""
         trainer.should_stop |= trainer.global_step == trainer.max_steps
-        if trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs:
+        if is_ending(trainer):
             trainer.check_val_every_n_epoch = trainer.check_val_every_n_epoch and 1
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:

@@ -21,7 +21,7 @@ class Augmenter:
         quarter_turns = [A.Affine(rotate=(angle, angle), p=1) for angle in (-90, 90)]
         steps = [
             *flips,
-            A.RandomRotate90(p=1) if overhead else A.OneOf(quarter_turns, p=sideways),
+            A.RandomRotate90(p=1) if overhead else A.OneOf(quarter_turns, p=sideways * mirror),
             # Turning a box's corners would enlarge it; turning the ellipse inside it does not.
             A.Affine(
                 rotate=(-turn, turn),

@@ -25,6 +25,7 @@ class Catalog:
     classes: list[str] = field(default_factory=list)
     regions: dict[str, int] = field(default_factory=dict)  # to mask values; the background first
     sides: dict[str, str] = field(default_factory=dict)  # picture digest to the split that we made
+    held_out: bool = False  # whether a set without splits is scored whole
 
     def split(self, name: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]
@@ -108,11 +109,14 @@ def _mark_labelled(one: LabelledSet, catalog: Catalog, alone: bool) -> None:
             )
 
 
-def _hold_out_unseen(sets: list[LabelledSet], trained: dict[str, str], findings: Findings) -> None:
+def _hold_out_unseen(sets: list[LabelledSet], trained: dict[str, str], catalog: Catalog) -> None:
     """A set without splits, none of which a model has met, is all test pictures."""
     for one in sets:
         if not any(sample.split or sample.facts.digest in trained for sample in one.samples):
-            findings.notes.append(f"{one.described.root} has no splits, so all of it is scored.")
+            catalog.held_out = True
+            catalog.findings.notes.append(
+                f"{one.described.root} has no splits, so all of it is scored."
+            )
             for sample in one.samples:
                 sample.split = "test"
 
@@ -193,7 +197,7 @@ def _gather(catalog: Catalog, trained: dict[str, str] | None) -> None:
         _mark_labelled(one, catalog, alone=len(sets) == 1)
         catalog.samples += one.samples
     if trained is not None:
-        _hold_out_unseen(sets, trained, findings)
+        _hold_out_unseen(sets, trained, catalog)
     _split(sets, described.split_seed, trained or {}, catalog)
     _report_leaks(catalog)
 

@@ -48,7 +48,8 @@ class Sample:
     sequence: tuple[str, int] | None = None  # where it is known to be a frame: of what, and which
     group: str | None = None  # its flight or camera, where the owner asked to keep those whole
     coco_id: str | None = None
-    numbering: dict[str, str] = field(default_factory=dict)  # its set's class ids; "" if dropped
+    # For each class id of its set, the name as written and as renamed, which is "" if dropped.
+    numbering: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

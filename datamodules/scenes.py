@@ -40,8 +40,9 @@ class SceneDataModule(CatalogDataModule):
         tiles: Train on crops and predict in tiles. By default, where objects would get too small.
         tile_scale: The scale of those crops; 1 is the pictures' own resolution.
         mosaic: The share of training pictures that are a mosaic of four.
-        zoom: Training pictures are enlarged or reduced by up to this factor.
-        mirror: Whether left and right may be swapped.
+        zoom: Training pictures are enlarged or reduced by up to this factor; those of small
+            objects are enlarged by up to its cube.
+        mirror: Whether left and right may be swapped, or a picture put on its side.
         val_pictures: Each epoch is validated on at most this many pictures, at even intervals.
         workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
         weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.

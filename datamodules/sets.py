@@ -37,7 +37,7 @@ class LabelledSet:
         self.mask_values = {new[name]: value for name, value in values if name in new}
         self.samples = [s for s in self.samples if s.label is None or s.label in new]
         for numbering in {id(s.numbering): s.numbering for s in self.samples}.values():
-            numbering.update({key: new.get(name, "") for key, name in numbering.items()})
+            numbering.update({key: (a, new.get(b, "")) for key, (a, b) in numbering.items()})
         for sample in self.samples:
             sample.label = sample.label and new[sample.label]
             # Merged classes apply where any of them does.
@@ -151,7 +151,9 @@ def read_set(described: Description, findings: Findings) -> LabelledSet:
     classes = list(dict.fromkeys(name for labels in found for name in labels.classes))
     listed = list(described.names.values())
     classes.sort(key=lambda name: listed.index(name) if name in listed else len(listed))
-    numbering = {str(n): name for n, name in (described.names or dict(enumerate(classes))).items()}
+    numbering = {
+        str(n): (name, name) for n, name in (described.names or dict(enumerate(classes))).items()
+    }
     for sample in samples:
         sample.numbering = sample.numbering or numbering
     last = found[-1] if found else Labels([], set(), "")

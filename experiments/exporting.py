@@ -23,6 +23,7 @@ from railnets.export.agreement import TOLERANCE, largest_differences, probes
 from railnets.runtime.engine import Engine
 from railnets.runtime.exported import Metadata
 from railnets.runtime.model import Model, open_export
+from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import Scores, title
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ _CALIBRATION_PICTURES = 128
 class Disagreement(UserError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause}, so no file was written.")
+        self.cause = cause
 
 
 def _on(model: Model, engine: Engine) -> Model:
@@ -114,6 +116,12 @@ class _Export:
     def check(self, exported: Model, data: Any) -> None:
         before, after = (score_model(model, data, "val") for model in (self.reference, exported))
         _print_beside(f"On {data.path}", before, after)
+        if self.metadata.fixed_input and self.model.predictor.spec.side_multiple:
+            _print_beside(
+                "Against the checkpoint without padding",
+                score_model(self.model, data, "val"),
+                after,
+            )
         later = _figures(after)
         if max(map(abs, _changes(before, after)), default=0) > _FLOAT_DRIFT or any(
             name.endswith(": recall") and later[name] < value - _INT8_LOSS
@@ -170,6 +178,7 @@ def export(
 ) -> tuple[Card, list[Path]]:
     """Returns the model's card, and the files with `out` last."""
     model, (card, module) = Model(checkpoint), open_module(checkpoint)
+    model = _on(model, TorchEngine(module.network))  # on the CPU, as a GPU rounds to TF32
     to_check, to_calibrate = _data(model, check, ("val",)), _data(model, int8, ("train", "val"))
     spec = module.spec
     metadata = Metadata(card, model.size(), None)
@@ -182,13 +191,13 @@ def export(
         side_multiple = None if out.suffix == ".pt2" else spec.side_multiple
         try:
             exported = job.write_float(side_multiple)
-        except Disagreement:
+        except Disagreement as error:
             if not side_multiple:
                 raise
             exported = job.write_float(side_multiple=None)
             log.warning(
-                "This backbone exports at one size only, so pictures are padded to a square. "
-                "Results on others can differ a little from the checkpoint's."
+                f"For pictures of any size: {error.cause}. So it is exported at one size, and pads "
+                "pictures to a square. Results on others can differ a little from the checkpoint's."
             )
         if to_check:
             job.check(exported, to_check)

@@ -15,6 +15,7 @@ from railnets.files import place, replacing
 from railnets.hdta.scene import Scene, SceneSpec
 
 YOLO_LABELS, YOLO_NAMES, COCO_LABELS = "labels", "classes.txt", "annotations.json"
+DESCRIPTION = "data.yaml"
 _SMALLEST_REGION = 16  # pixels
 _STRAIGHTENING = 0.002  # of the picture's longer side; fewer corners are easier to correct
 
@@ -28,6 +29,12 @@ class _Label(NamedTuple):
 
 def _names(spec: SceneSpec) -> list[str]:
     return [*spec.box_classes, *spec.region_classes[1:]]
+
+
+def _describe(folder: Path, spec: SceneSpec) -> None:
+    """So that training on the corrected labels outlines the same classes. JSON is YAML too."""
+    described = {"names": _names(spec), "regions": spec.region_classes[1:]}
+    (folder / DESCRIPTION).write_text(json.dumps(described, ensure_ascii=False, indent=1), "utf-8")
 
 
 def _labels(scene: Scene, spec: SceneSpec) -> Iterator[_Label]:
@@ -52,6 +59,7 @@ class YoloWriter:
 
     def __init__(self, folder: Path, spec: SceneSpec) -> None:
         self.folder, self.spec = folder, spec
+        _describe(folder, spec)
         (folder / YOLO_NAMES).write_text("".join(f"{name}\n" for name in _names(spec)), "utf-8")
 
     def add(self, name: str, stem: str, size: tuple[int, ...], scene: Scene) -> None:
@@ -73,6 +81,7 @@ class CocoWriter:
 
     def __init__(self, folder: Path, spec: SceneSpec) -> None:
         self.folder, self.spec = folder, spec
+        _describe(folder, spec)
         self.counts = {"images": 0, "annotations": 0}
         self.spools = {
             key: tempfile.TemporaryFile("w+", encoding="utf-8", dir=folder)  # noqa: SIM115

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from experiments.label_files import WRITERS
+from experiments.label_files import DESCRIPTION, WRITERS
 from experiments.run_folder import claim
 from experiments.terminal import progress, say
 from railnets.errors import UserError
@@ -86,8 +86,11 @@ def _inputs(source: Path, skip: Callable[[object], None]) -> tuple[Iterator[_Inp
     return iter([_Input({"image": source.name}, source.stem, read_picture(source))]), 1
 
 
-def outputs(labels: str | None = None) -> list[str]:
-    return [PREDICTIONS, OVERLAYS, MASKS, *((_FRAMES, *WRITERS[labels].outputs) if labels else ())]
+def outputs(source: Path, labels: str | None = None) -> list[str]:
+    names = [PREDICTIONS, OVERLAYS, MASKS]
+    if labels:
+        names += [DESCRIPTION, *WRITERS[labels].outputs] + [_FRAMES] * is_video(source.name)
+    return names
 
 
 class _Results:
@@ -127,11 +130,13 @@ def predict(
     """Returns the exit status: 1 where some pictures could not be read."""
     if labels and not isinstance(model.predictor.spec, SceneSpec):
         raise UserError("--labels writes boxes and outlines, and this model finds none.")
+    if shows := model.card.spec.get("shows"):
+        log.info(f"This model judges crops, so each picture must show one {shows}.")
     failures = []
 
     def skip(reason: object) -> None:
         log.error(f"not done: {reason}")
-        failures.append(reason)
+        failures.append(str(reason))  # the error itself would keep its picture alive
 
     inputs, total = _inputs(source, skip)
     inputs, predictor = read_ahead(inputs), model.predictor

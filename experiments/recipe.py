@@ -36,6 +36,9 @@ def _read(path: Path) -> Recipe:
         if not isinstance(options[key], dict):
             raise UserError(f"In {path}, '{key}' must hold indented 'option: value' lines.")
     family = options.pop("family", None)
+    model, data = options.get("model", {}), options.get("data", {})
+    if family == "hdta" and "path" in data and "backbone" in model and "design" not in model:
+        model["design"], data["sideways"] = "paper", 0.0  # the config.yaml of a run of format 1
     layers: list[dict[str, Any]] = []
     variants: Any = {}
     if "base" in options:

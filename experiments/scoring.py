@@ -17,6 +17,7 @@ from datamodules.sample import Sample
 from datamodules.weather import TEST_STRENGTH, WEATHERS
 from experiments.terminal import progress
 from railnets import registry
+from railnets.errors import UserError
 from railnets.hdta.scene import Scene, SceneSpec
 from railnets.runtime.detections import Detections
 from railnets.runtime.model import Model
@@ -58,11 +59,23 @@ def score_results(
     path: Path, catalog: Catalog, split: str, min_score: float | None, first_id: int | None
 ) -> Scores:
     samples, spec, findings = catalog.split(split), catalog.spec(0), Findings()
+    others = [sample for sample in catalog.samples if sample.split != split]
     with findings.reading(path):
-        results = read_results(path, samples, first_id)
+        results = read_results(path, samples, others, first_id)
     findings.announce()
+    if catalog.held_out and 0 < len(results) < len(samples) / 2:
+        raise UserError(
+            f"{catalog.source} has no splits, and {path} covers only {len(results)} of its "
+            f"{len(samples)} pictures. Add --split val or test for the split that `fit` makes, or "
+            "list all pictures as 'test:' in a data.yaml."
+        )
     shapes = [shape for predicted in results.values() for shape, _ in predicted]
     if strange := sorted({shape.name for shape in shapes} - {*catalog.classes, ""}):
+        if not any(shape.name in catalog.classes for shape in shapes):
+            raise UserError(
+                f"{path} has {', '.join(strange)}, and the set has none of those. "
+                "Match the names with 'rename:' in its data.yaml."
+            )
         log.warning(f"The set has no {' or '.join(strange)}, so that is not scored.")
     if not any(shape.outline and shape.name in spec.region_classes for shape in shapes):
         spec = replace(spec, region_classes=[])  # a detector is not blamed for drawing no regions

@@ -37,6 +37,9 @@ class ConvNorm(nn.Sequential):
         if not linear:
             self.append(activation(inplace=activation is nn.ReLU))
 
+    def fold_norm(self) -> None:
+        self[0], self[1] = fuse_conv_bn_eval(self[0], self[1]), nn.Identity()  # type: ignore[type-var]
+
 
 def dense(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvNorm:
     """With ReLU. CPUs and runtimes get several times more from these per FLOP than from depthwise
@@ -57,10 +60,10 @@ class Residual(nn.Module):
 
 
 def fold_batch_norms(network: nn.Module) -> None:
-    """For prediction only: merge each `ConvNorm`'s norm into its convolution."""
-    for layers in list(network.modules()):
-        if isinstance(layers, ConvNorm) and isinstance(layers[1], nn.BatchNorm2d):
-            layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
+    """For prediction only: have each of our layers merge its norm into its convolutions."""
+    for layer in list(network.modules()):
+        if hasattr(layer, "fold_norm"):
+            layer.fold_norm()  # type: ignore[operator]
 
 
 def depthwise(channels: int, linear: bool = False) -> ConvNorm:

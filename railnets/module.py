@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import torch
-from lightning import LightningModule
+from lightning import LightningModule, Trainer
 
 from railnets import registry
 from railnets.card import Card, card_from
@@ -15,6 +15,12 @@ from railnets.machine import keep_freed_memory
 from railnets.optim import Schedule, rate_factor
 from railnets.runtime.torch_engine import TorchEngine
 from railnets.scores import HEADLINES, Scores
+
+
+def is_ending(trainer: Trainer) -> bool:
+    """Whether the epoch under way is the run's last."""
+    out_of_steps = trainer.global_step == trainer.max_steps
+    return trainer.should_stop or out_of_steps or trainer.current_epoch + 1 == trainer.max_epochs
 
 
 class FamilyModule(LightningModule):

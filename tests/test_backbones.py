@@ -8,6 +8,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from experiments.recipe import find_recipe
 from railnets import load
 from railnets.errors import UserError
 from railnets.hdta.module import HDTAModule
@@ -89,3 +90,8 @@ def test_a_checkpoint_of_format_1_gives_the_same_outputs(tmp_path):
     outputs = load(tmp_path / "old.ckpt").predictor.engine(picture)
     for name, expected in stored["outputs"].items():
         np.testing.assert_allclose(outputs[name].ravel(), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_the_config_of_a_run_of_format_1_keeps_its_design(tmp_path):
+    write(tmp_path, {"config.yaml": "family: hdta\nmodel: {backbone: s4m}\ndata: {path: /set}"})
+    assert find_recipe(str(tmp_path / "config.yaml")).layers[0]["model"]["design"] == "paper"

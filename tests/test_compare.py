@@ -71,16 +71,15 @@ def test_repeating_finishes_what_is_missing_and_refuses_a_change(
     monkeypatch.chdir(tmp_path / "copy")
     folder = Path("runs/compare-hdta-edge")
     kept, cut_short = (next(folder.glob(f"{name}-*/seed-0")) for name in ("s4m", "test_resnet"))
-    (cut_short / "report.html").unlink()
+    (cut_short / "finished").unlink()
     before = (kept / "best.ckpt").stat().st_mtime_ns
     words = ["compare", "hdta-edge", "set", "--backbones=s4m,test_resnet", "--seeds=1", *QUICK]
     assert railnets(*words).status == 0
-    assert (kept / "best.ckpt").stat().st_mtime_ns == before and (
-        cut_short / "report.html"
-    ).exists()
+    assert (kept / "best.ckpt").stat().st_mtime_ns == before and (cut_short / "finished").exists()
 
     status, _, err = railnets(*words, "--out", folder, "--data.zoom=1.1")
     assert status == 2 and "differs in data.zoom" in err
+    assert "leaves out" in railnets(*words, "--out", folder, "--backbones=s4m").err
     write(Path("set"), {"train/labels/t0.txt": "0 0.5 0.5 0.5 0.5"})
     assert "differs in the data" in railnets(*words, "--out", folder).err
 
@@ -131,6 +130,7 @@ def test_each_ablations_variants_are_valid_and_differ(path, tmp_path):
         ("compare hdta set --vary data.zoom=1,2 --data.zoom 3", "Give it once"),
         ("compare hdta set --vary seed_everything=1,2", "--seeds"),
         ("compare hdta set --backbones s4m --seeds 0", "from 1 to"),
+        ("compare ppe set --vary model.l2=0,0.1", "two classes"),
         ("fit ppe-width set", "railnets compare"),
     ],
 )

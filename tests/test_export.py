@@ -15,7 +15,7 @@ from railnets.export import to_onnx
 from railnets.export.onnx_scan import by_lines
 from railnets.runtime.onnx_engine import OnnxEngine
 from railnets.runtime.pictures import read_picture
-from tests.helpers import QUICK, documented, read, wandb_records, wandb_run, write, yolo_files
+from tests.helpers import QUICK, documented, wandb_records, wandb_run, write, yolo_files
 
 RUNTIMES = ["onnx", "xml"]
 
@@ -41,7 +41,11 @@ def test_an_onnx_file_is_standard_whole_and_names_no_paths(exports, run_folder):
     assert "BatchNormalization" not in {node.op_type for node in model.graph.node}
     assert [value.name for value in model.graph.input] == ["pictures"]
     for path in exports.iterdir():
-        for folder in (run_folder.parents[1], Path(__file__).parents[1], Path(torch.__file__).parent):
+        for folder in (
+            run_folder.parents[1],
+            Path(__file__).parents[1],
+            Path(torch.__file__).parent,
+        ):
             assert str(folder).encode() not in path.read_bytes()
 
 
@@ -56,14 +60,15 @@ def test_exports_give_the_checkpoints_results(suffix, exports, run_folder, scene
         expected, found = (load(file, min_score=0.1)(part) for file in files)
         assert (found["mask"] == expected["mask"]).mean() > 0.999
         for one, other in zip(found["boxes"], expected["boxes"], strict=True):
-            assert one["label"] == other["label"] and one["xyxy"] == pytest.approx(other["xyxy"], abs=0.05)
+            assert one["label"] == other["label"] and one["xyxy"] == pytest.approx(
+                other["xyxy"], abs=0.05
+            )
 
 
 @pytest.mark.parametrize("suffix", RUNTIMES)
 def test_predicting_imports_neither_torch_nor_telemetry(suffix, exports, scenes, tmp_path):
     script = (
-        "import sys; from datamodules.catalog import read_catalog
-from experiments.cli import main; assert main(sys.argv[1:]) == 0;"
+        "import sys; from experiments.cli import main; assert main(sys.argv[1:]) == 0;"
         "assert not any(map(sys.modules.get, ['torch', 'lightning', 'openvino_telemetry']))"
     )
     words = ["predict", exports / f"model.{suffix}", first_picture(scenes), "--out", tmp_path]
@@ -86,7 +91,9 @@ def test_the_documented_deployment_and_example(exports, scenes, tmp_path):
     np.save(work / "picture.npy", picture)
 
     script = documented("deployment.md", "Without PyTorch")
-    script += 'python -c "import torch" && exit 1\nORT_DISABLE_TELEMETRY=1 python example.py > found'
+    script += (
+        'python -c "import torch" && exit 1\nORT_DISABLE_TELEMETRY=1 python example.py > found'
+    )
     subprocess.run(["bash", "-ec", f". ../venv/bin/activate\n{script}"], cwd=work, check=True)
     assert json.loads((work / "results/predictions.jsonl").read_text())["boxes"]
     found = [line.split()[0] for line in (work / "found").read_text().splitlines()]
@@ -119,7 +126,9 @@ def test_the_onnx_scan_is_the_reference():
         def __init__(self, scan):
             super().__init__()
             self.scan, rng = scan, torch.Generator().manual_seed(0)
-            self.weights = [torch.randn(shape, generator=rng) for shape in ((3, 12), (4, 1, 3), (4, 3))]
+            self.weights = [
+                torch.randn(shape, generator=rng) for shape in ((3, 12), (4, 1, 3), (4, 3))
+            ]
 
         def infer(self, pictures):
             x, (select, weight, bias) = pictures.permute(0, 2, 3, 1) / 255 - 0.5, self.weights
@@ -129,11 +138,15 @@ def test_the_onnx_scan_is_the_reference():
     model = to_onnx.to_onnx(Scanning(by_lines), ["y"], (5, 7), side_multiple=None)
     batch = np.random.default_rng(0).integers(0, 256, (3, 5, 7, 3), np.uint8)
     expected = Scanning(reference.scan).infer(torch.tensor(batch).permute(0, 3, 1, 2))["y"]
-    np.testing.assert_allclose(OnnxEngine(model.SerializeToString())(batch)["y"], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        OnnxEngine(model.SerializeToString())(batch)["y"], expected, atol=1e-4
+    )
 
 
 def test_int8_is_smaller_and_keeps_its_scores(exports, run_folder, scenes, railnets, tmp_path):
-    result = railnets("export", run_folder / "best.ckpt", "--out", tmp_path / "a.onnx", "--int8", scenes)
+    result = railnets(
+        "export", run_folder / "best.ckpt", "--out", tmp_path / "a.onnx", "--int8", scenes
+    )
     assert result.status == 0 and "convolutions in int8" in result.out
     files = exports / "model.onnx", tmp_path / "a.onnx"
     before, after = (railnets("test", file, scenes, "--json").json for file in files)
@@ -150,11 +163,16 @@ def test_int8_is_smaller_and_keeps_its_scores(exports, run_folder, scenes, railn
     ],
 )
 def test_classifiers_export(recipe, options, railnets, tmp_path):
-    data = write(tmp_path / "set", {f"{s}/{n % 3}/{n}x.png": None for s in ("train", "val") for n in range(9)})
+    data = write(
+        tmp_path / "set",
+        {f"{s}/{n % 3}/{n}x.png": None for s in ("train", "val") for n in range(9)},
+    )
     assert railnets("fit", recipe, data, "--out", tmp_path, *QUICK, *options).status == 0
     assert railnets("export", tmp_path / "best.ckpt", "--out", tmp_path / "a.onnx").status == 0
     pictures = sorted(data.glob("val/*/*"))
-    for found, expected in zip(*(load(tmp_path / n)(pictures) for n in ("a.onnx", "best.ckpt")), strict=True):
+    for found, expected in zip(
+        *(load(tmp_path / n)(pictures) for n in ("a.onnx", "best.ckpt")), strict=True
+    ):
         assert found == pytest.approx(expected, abs=1e-3)
 
 
@@ -163,7 +181,9 @@ def test_artifacts_name_their_training_run(railnets, tmp_path, monkeypatch):
     data, run = write(tmp_path / "set", yolo_files()), tmp_path / "run"
     options = [*QUICK[:2], "--wandb.checkpoint=true", "--wandb.project=rails"]
     assert railnets("fit", "hdta-edge", data, "--out", run, *options).status == 0
-    assert railnets("export", run / "best.ckpt", "--out", tmp_path / "x/a.onnx", "--wandb").status == 0
+    assert (
+        railnets("export", run / "best.ckpt", "--out", tmp_path / "x/a.onnx", "--wandb").status == 0
+    )
     for folder, file in ((run, "best.ckpt"), (tmp_path / "x", "a.onnx")):
         (model,) = [r.artifact for r in wandb_records(folder) if r.artifact.type == "model"]
         assert (model.name, model.project) == (f"model-{wandb_run(run).run_id}", "rails")
@@ -171,7 +191,10 @@ def test_artifacts_name_their_training_run(railnets, tmp_path, monkeypatch):
 
 
 def test_bench_counts_the_same_network_in_both(exports, run_folder, railnets):
-    one, other = (railnets("bench", f, "--json").json for f in (run_folder / "best.ckpt", exports / "model.onnx"))
+    one, other = (
+        railnets("bench", f, "--json").json
+        for f in (run_folder / "best.ckpt", exports / "model.onnx")
+    )
     weights = torch.load(run_folder / "best.ckpt", weights_only=True)["state_dict"]
     learned = sum(v.numel() for name, v in weights.items() if "running" not in name and v.ndim)
     assert one["parameters"] == other["parameters"] == learned and one["gflops"] == other["gflops"]
@@ -207,7 +230,9 @@ def test_written_labels_read_back_as_the_predictions(form, exports, scenes, rail
 def test_mistakes(words, expected, exports, run_folder, railnets, tmp_path, monkeypatch):
     model = onnx.load(exports / "model.onnx")
     model.ClearField("metadata_props")
-    write(tmp_path, {"taken.onnx": "x", "lonely.xml": "x", "foreign.onnx": model.SerializeToString()})
+    write(
+        tmp_path, {"taken.onnx": "x", "lonely.xml": "x", "foreign.onnx": model.SerializeToString()}
+    )
     monkeypatch.chdir(tmp_path)
     status, _, err = railnets(*words.replace("CKPT", str(run_folder / "best.ckpt")).split())
     assert status == 2 and expected in err

@@ -185,3 +185,14 @@ def test_the_highest_class_means_that_many_or_more():
         > count_loss(torch.tensor([3.0]), four[None], four)
         > 0
     )
+
+
+def test_a_table_of_counts_is_binned(tmp_path):
+    cells = ["0.0", "1.0", "?", "5.0", "14.0"]
+    rows = [f"{s}/{n}.jpg,x,{cell}" for s in ("train", "val") for n, cell in enumerate(cells)]
+    files = {row.partition(",")[0]: None for row in rows}
+    data = CountDataModule(
+        write(tmp_path, files | {"labels.csv": "\n".join(["file,notes,Count", *rows])})
+    )
+    data.setup()
+    assert [data.spec.describe(item.target) for item in data.items("val")] == ["0", "1", "4+", "4+"]

@@ -1,6 +1,7 @@
 """`test` on another tool's predictions, and under weather."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from pycocotools.cocoeval import COCOeval
 
 from datamodules.scenes import SceneDataModule
 from datamodules.weather import WEATHERS
-from tests.helpers import YAML, pixels, write, yolo_files
+from tests.helpers import ROW, YAML, pixels, read, write, yolo_files
 
 EXACT = {"image_id": "v0", "bbox": [10, 15, 20, 30], "score": 0.9}
 
@@ -53,7 +54,8 @@ def test_coco_results_score_as_in_pycocotools(railnets, tmp_path):
         ({"category_id": 0, "image_id": 5, "file_name": "C:\\x\\v0.jpg"}, [], 1.0),
         ({"category_id": 1}, [], "--first-id"),
         ({"category_id": 9}, [], "0 for cart, 1 for person"),
-        ({"category_id": 0, "image_id": "t0"}, [], "'t0' is not in the split"),
+        ({"category_id": 0, "image_id": "t0"}, [], "only for other splits"),
+        ({"category_id": 0, "image_id": "x"}, [], "'x' is not in the set"),
         ({"category_id": 0, "score": None}, [], "'score' is missing"),
     ],
 )
@@ -100,3 +102,14 @@ def test_training_weather_leaves_the_labels_alone(scenes):
         batches.append(next(iter(data.train_dataloader())))
     assert batches[0].boxes.equal(batches[1].boxes) and batches[0].masks.equal(batches[1].masks)
     assert (batches[0].pictures != batches[1].pictures).flatten(1).any(1).all()
+
+
+def test_results_follow_the_sets_renaming_and_our_split(railnets, tmp_path):
+    files = {f"{n}x.jpg": None for n in range(20)} | {f"{n}x.txt": ROW for n in range(20)}
+    data = write(tmp_path / "set", files | {"data.yaml": "names: [car]\nrename: {car: vehicle}"})
+    entries = [
+        EXACT | {"image_id": Path(s.path).stem, "category_id": 5} for s in read(data).split("val")
+    ]
+    write(tmp_path, {"r.json": {"categories": [{"id": 5, "name": "car"}], "annotations": entries}})
+    assert "covers only 4 of its 20" in railnets("test", tmp_path / "r.json", data).err
+    assert railnets("test", tmp_path / "r.json", data, "--split=val", "--json").json["map50"] == 1

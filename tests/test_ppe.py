@@ -13,6 +13,7 @@ from railnets import load
 from railnets.classify.evaluation import ClassEvaluation
 from railnets.classify.predictor import Thresholds
 from railnets.classify.spec import MISSING, ClassSpec
+from railnets.errors import UserError
 from railnets.ppe.module import PPEModule, gear_loss
 from railnets.ppe.network import GearNet
 from tests.helpers import draw_figures, messages, read, write, yolo_rows
@@ -100,6 +101,9 @@ def test_several_labels_from_a_table_with_gaps(railnets, tmp_path):
     assert (model.card.spec["width"], model.card.spec["height"]) == (32, 64)
     labels = model(person(rng, helmet=0, vest=1))["labels"]
     assert labels["helmet"] < 0.3 and labels["vest"] > 0.7
+    assert (
+        load(tmp_path / "run/last.ckpt", min_score=1)(person(rng, 0, 1))["labels"]["vest"] is None
+    )
 
 
 def test_people_are_labelled_by_the_gear_inside_them(tmp_path):
@@ -117,6 +121,29 @@ def test_people_are_labelled_by_the_gear_inside_them(tmp_path):
     data.setup()
     assert (data.spec.classes, data.spec.shows) == (["Hardhat", "vest"], "person")
     assert [item.target.tolist() for item in data.items("val")] == [[1, 0], [MISSING, 1], [0, 0]]
+
+
+def people(root, names, rows):
+    files = {f"{split}/a.jpg": None for split in ("train", "val")}
+    files |= {f"{split}/a.txt": yolo_rows(rows, (80, 60)) for split in ("train", "val")}
+    return write(root, files | {"data.yaml": f"names: [{names}]"})
+
+
+def test_a_helmet_goes_to_its_wearer_behind_a_larger_person(tmp_path):
+    rows = [(0, (0, 0, 80, 60)), (0, (30, 30, 44, 58)), (1, (35, 30, 42, 35)), (2, (5, 20, 70, 50))]
+    data = GearDataModule(people(tmp_path, "person, helmet, vest", rows), classes="helmet")
+    data.setup()
+    assert [item.target.tolist() for item in data.items("val")] == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [("person, vest, none", "names a danger"), ("person, red helmet, blue helmet", "wear both")],
+)
+def test_labels_that_are_no_requirement_are_refused(names, expected, tmp_path):
+    rows = [(0, (0, 0, 30, 60)), (0, (40, 0, 70, 60)), (1, (9, 0, 20, 9)), (2, (50, 0, 60, 9))]
+    with pytest.raises(UserError, match=expected):
+        GearDataModule(people(tmp_path, names, rows)).setup()
 
 
 @pytest.mark.parametrize(
@@ -153,6 +180,7 @@ def test_a_table_of_single_labels(table, tmp_path):
         (["with_mask", "without_mask"], ["without_mask"]),
         (["helmet", "nohelmet", "notebook", "nose"], ["nohelmet"]),
         (["hardhat", "head"], ["head"]),
+        (["helmet_on", "helmet_off"], ["helmet_off"]),
         (["a", "b"], []),
     ],
 )

@@ -72,6 +72,7 @@ class ClassDataModule(CatalogDataModule):
     ) -> None:
         super().__init__(path, batch_size, val_pictures, weather)
         require_range(16, 2048, image_size=image_size)
+        require_range(2, None, batch_size=batch_size)  # for batch norm
         require_range(0, 1, balance=balance)
         self.image_size, self.keep_aspect = image_size, keep_aspect
         self.balance, self.mirror = balance, mirror
@@ -134,7 +135,7 @@ class ClassDataModule(CatalogDataModule):
                 f"All of the train split is '{names[targets[0].argmax()]}'. "
                 "A classifier needs examples of at least two classes."
             )
-        elif absent:
+        elif absent := [name for name in absent if name not in self.catalog.classes]:
             self.note(f"The train split has no {' or '.join(absent)}, so that is not learned.")
 
     def note(self, text: str) -> None:

@@ -16,10 +16,11 @@ from datamodules.classify.names import people_among
 from datamodules.kinship import connect, find_links, time_order
 from datamodules.preview import spread
 from datamodules.sample import Sample
-from railnets.classify.spec import ClassSpec, count_values
+from railnets.classify.spec import ClassSpec, count_value, count_values
 from railnets.errors import UserError, require_choices, require_range
 
 _JITTER = Jitter(turn=5, zoom=(0.85, 1.0), colour=1.0)  # never enlarged: nobody may leave the view
+_HIGHEST = 4  # as in the paper
 _LARGEST_GROUP = 0.1  # of the pictures
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]  # pictures, labels and groups
@@ -52,7 +53,7 @@ class CountDataModule(ClassDataModule):
         keep_aspect: Give the input the pictures' usual shape, up to 2:1, rather than a square.
         batch_size: Pictures in a training step.
         count: The box classes to count. By default `person` or `worker`, or the only class.
-        highest: The count that stands for that many or more, where boxes are counted.
+        highest: The count that stands for that many or more. By default 4, or the set's own.
         grey: Drop the colours.
         denoise: Apply non-local means, with the paper's settings.
         equalise: Equalise the histogram of brightness.
@@ -70,7 +71,7 @@ class CountDataModule(ClassDataModule):
         keep_aspect: bool = True,
         batch_size: int = 16,
         count: str | list[str] | None = None,
-        highest: int = 4,
+        highest: int | None = None,
         grey: bool = False,
         denoise: bool = False,
         equalise: bool = False,
@@ -90,6 +91,8 @@ class CountDataModule(ClassDataModule):
 
     def choose_spec(self) -> ClassSpec:
         catalog, side, boxed = self.catalog, self.image_size, []
+        highest = self.highest or _HIGHEST
+        binned = [*map(str, range(highest)), f"{highest}+"]
         if any(sample.tags for sample in catalog.samples):
             raise UserError(f"{self.path} has several labels for a picture. Use the `ppe` recipe.")
         if any(sample.label for sample in catalog.samples):
@@ -98,9 +101,13 @@ class CountDataModule(ClassDataModule):
             classes = [name for name in catalog.classes if name not in catalog.box_classes]
             if values := count_values(classes):
                 classes = [name for _, name in sorted(zip(values, classes, strict=True))]
+                has_gaps = max(values) - min(values) >= len(values) and "+" not in classes[-1]
+                if self.highest or has_gaps:
+                    classes = binned
+                    self.note(f"Counts of {highest} or more are one class. --data.highest sets it.")
         else:
             boxed = self._counted()
-            classes = [*map(str, range(self.highest)), f"{self.highest}+"]
+            classes = binned
             self.note(f"The boxes of {' and '.join(boxed)} are counted. --data.count changes that.")
         return ClassSpec(classes, side, side, boxed=boxed, **self.filters)  # type: ignore[arg-type]
 
@@ -115,11 +122,16 @@ class CountDataModule(ClassDataModule):
         )
 
     def items_of(self, sample: Sample) -> list[Item]:
-        spec = self.spec
+        spec, values = self.spec, count_values(self.spec.classes)
+        if sample.label in spec.classes:
+            return [Item(sample, one_hot(spec.classes.index(sample.label), spec))]
         if sample.labels_whole:
-            known = sample.label in spec.classes
-            return [Item(sample, one_hot(spec.classes.index(sample.label), spec))] if known else []  # type: ignore[arg-type]
-        values = count_values(spec.classes)
+            if not values or (count := count_value(label := sample.label or "")) is None:
+                return []
+            fits = count >= max(values) or (count in values and "+" not in label)
+            return (
+                [Item(sample, one_hot(values.index(min(count, max(values))), spec))] if fits else []
+            )
         if not values or not sample.labelled.issuperset(counted := spec.boxed or self._counted()):
             return []
         shapes = [shape for shape in sample.shapes if shape.name in counted]

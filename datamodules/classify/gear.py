@@ -10,7 +10,13 @@ import numpy as np
 from datamodules.classify.base import ClassDataModule
 from datamodules.classify.drawing import Jitter
 from datamodules.classify.items import Item, one_hot
-from datamodules.classify.names import gear_of, is_worn_on_head, people_among, unsafe_among
+from datamodules.classify.names import (
+    gear_of,
+    is_worn_on_head,
+    people_among,
+    require_gear,
+    unsafe_among,
+)
 from datamodules.sample import Sample, Shape
 from railnets.classify.spec import MISSING, ClassSpec
 from railnets.errors import UserError, require_choices, require_range
@@ -24,12 +30,15 @@ _gear_of = cache(gear_of)
 
 
 def _wearers(gear: Sequence[Shape], people: Sequence[Shape]) -> np.ndarray:
-    """For each piece of gear, the index of the person on whom it is best centred, or -1."""
+    """For each piece of gear, the index of the person on whom it sits best, or -1."""
     if not (gear and people):
         return np.full(len(gear), -1)
     pieces, bodies = (np.array([shape.box for shape in shapes]) for shapes in (gear, people))
-    middles = [(boxes[:, 0] + boxes[:, 2]) / 2 for boxes in (pieces, bodies)]
-    offset = abs(middles[0][:, None] - middles[1]) / sides(bodies)[:, 0].clip(min=1)
+    # Headgear belongs at the top of a body, and other gear near its middle.
+    on_head = np.array([is_worn_on_head(shape.name) for shape in gear])[:, None, None]
+    anchor = np.where(on_head, (0.5, 0), 0.5)
+    own = pieces[:, None, :2] + anchor * sides(pieces)[:, None]
+    offset = abs(own - (bodies[:, :2] + anchor * sides(bodies))).sum(-1)
     inside = share_inside(pieces, bodies) >= _WORN_INSIDE
     return np.where(inside.any(1), np.where(inside, offset, np.inf).argmin(1), -1)
 
@@ -69,7 +78,7 @@ class GearDataModule(ClassDataModule):
         image_size: int = 32,
         keep_aspect: bool = True,
         batch_size: int = 64,
-        classes: list[str] | None = None,
+        classes: str | list[str] | None = None,
         person: str | None = None,
         unsafe: str | list[str] | None = None,
         shows: str | None = None,
@@ -84,7 +93,8 @@ class GearDataModule(ClassDataModule):
             path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures, weather
         )
         require_range(0, 1, margin=margin)
-        self.classes, self.person, self.shows = classes, person, shows
+        self.person, self.shows = person, shows
+        self.classes = [classes] if isinstance(classes, str) else classes
         self.unsafe = [unsafe] if isinstance(unsafe, str) else unsafe
         self.margin, self.jittered = margin, jitter
 
@@ -100,7 +110,10 @@ class GearDataModule(ClassDataModule):
         names, boxed = list(dict.fromkeys(self.classes or offered)), []
         several, shows = any(sample.tags for sample in catalog.samples), None
         if not any(sample.labels_whole for sample in catalog.samples):
-            people = [self.person] if self.person else people_among(names)
+            people = [self.person] if self.person else people_among(offered)
+            one_choice = len({gear_of(name, offered)[0] for name in names}) == 1 < len(names)
+            if self.classes and one_choice and not self.person:  # such as helmet and no helmet
+                people = []
             if worn := self._worn_by(people, names):
                 names, boxed, several, shows = worn, people, True, "person"
             elif self.person:
@@ -113,6 +126,7 @@ class GearDataModule(ClassDataModule):
                 self.note(f"Crops are cut round the boxes of {', '.join(names)}.")
         if several:
             names = list(dict.fromkeys(gear_of(name, offered)[0] for name in names))
+            require_gear(names, chosen=bool(self.classes))
         if len(names) < 2 - several:
             raise UserError(
                 f"{self.path} has only {', '.join(names) or 'regions'}. Label a second class, "

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from railnets.errors import UserError
+
 _PEOPLE = {"person", "persons", "people", "worker", "workers", "human", "pedestrian"}
 _HEADGEAR = re.compile("helmet|hardhat|^hat$|^cap$")
 _FACE_GEAR = re.compile("goggle|glasses|mask")
@@ -12,7 +14,7 @@ _NEGATION = re.compile(r"(without|missing|non|not|no)([\s_-]*)(.+)", re.IGNORECA
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"^with|[\s_-]", "", name.casefold()).removesuffix("s")
+    return re.sub(r"^with(?!out)|[\s_-](on|yes)$|[\s_-]", "", name.casefold()).removesuffix("s")
 
 
 def people_among(names: Sequence[str]) -> list[str]:
@@ -24,6 +26,8 @@ def gear_of(name: str, names: Sequence[str]) -> tuple[str, bool]:
     spelled = {_plain(other): other for other in names if other != name}
     if _plain(name) in _BARE_HEAD and (hats := list(filter(_HEADGEAR.search, spelled))):
         return spelled[min(hats, key=len)], False
+    if match := re.fullmatch(r"(.+)[\s_-](off|no|missing)", name, re.IGNORECASE):
+        return spelled.get(_plain(match[1]), match[1]), False
     if match := _NEGATION.fullmatch(name):
         # `nohelmet` and `notebook` look alike, until the other classes tell them apart.
         rests = match[3], name[2:] if name[:2].lower() == "no" else ""
@@ -41,3 +45,17 @@ def unsafe_among(names: Sequence[str]) -> list[str]:
 def is_worn_on_head(name: str) -> bool:
     plain = _plain(name)
     return bool(_HEADGEAR.search(plain) or _FACE_GEAR.search(plain) or plain in _BARE_HEAD)
+
+
+def require_gear(names: Sequence[str], chosen: bool) -> None:
+    """With several labels, each is something that everyone should wear. `chosen` is by the user."""
+    if alarming := [name for name in names if _plain(name) in _ALARMING | _BARE_HEAD]:
+        raise UserError(
+            f"'{alarming[0]}' names a danger, but each of several labels must name gear that is "
+            f"worn or lacking. In data.yaml, write 'rename: {{{alarming[0]}: no GEAR}}'."
+        )
+    if len(hats := [n for n in names if _HEADGEAR.search(_plain(n))]) > 1 and not chosen:
+        raise UserError(
+            f"Everyone would have to wear both '{hats[0]}' and '{hats[1]}'. Merge them with "
+            "'rename:' in data.yaml, or list the gear as --data.classes."
+        )

@@ -99,6 +99,7 @@ class _Reader:
 
     def read(self, path: str, content: dict[str, Any], split: str | None) -> None:
         names = self._categories(content)
+        numbering = {key: (name, name) for key, name in names.items()}
         images = by_id(records(content["images"], "images"), "images")
         annotations = defaultdict(list)
         for entry in records(content["annotations"], "annotations"):
@@ -112,7 +113,7 @@ class _Reader:
             with self.findings.reading(path, item=f"image '{name}'"):
                 for sample in self._pictures(name, path, split):
                     self._claim(sample, name, path, split)
-                    sample.coco_id, sample.numbering = key, names
+                    sample.coco_id, sample.numbering = key, numbering
                     require_size(image.get("width"), image.get("height"), sample.facts)
                     require_few(len(annotations[key]))
                     for entry in annotations[key]:

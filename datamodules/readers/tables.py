@@ -2,7 +2,9 @@
 
 import csv
 import io
+import itertools
 import os
+import re
 from collections.abc import Iterator
 
 from datamodules.description import class_name
@@ -24,7 +26,7 @@ _ANSWERS = (
 
 
 def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
-    text = read_bytes(path).decode("utf-8-sig")
+    text = re.sub(r"\Asep=.", "", read_bytes(path).decode("utf-8-sig"))
     # Spreadsheets write semicolons where the comma is the decimal mark.
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -36,11 +38,20 @@ def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
         raise BadFile(f"is not valid CSV ({error}). Save it again.", reader.line_num) from error
 
 
+def _label(cell: str) -> str | None:
+    if _ANSWERS.get(cell.lower(), True) is None:
+        return None
+    return class_name(re.sub(r"^([0-9]+)\.0$", r"\1", cell))  # as pandas writes a column with gaps
+
+
 def _tags(columns: list[str], cells: list[str]) -> dict[str, bool]:
     tags = {}
     for name, cell in zip(columns, cells, strict=False):
         if cell.lower() not in _ANSWERS:
-            raise BadFile(f"'{name}' is {cell[:40]!r}. Write 1 or 0, or leave it empty if unknown.")
+            raise BadFile(
+                f"'{name}' is {cell[:40]!r}. Write 1, 0, or nothing if unknown. A column of "
+                "classes or counts must be called 'label' or 'count'."
+            )
         if (answer := _ANSWERS[cell.lower()]) is not None:
             tags[name] = answer
     return tags
@@ -59,7 +70,7 @@ def _read_table(
     columns = list(map(class_name, header[1:]))
     if is_picture(header[0]) or not all(columns) or not 0 < len(columns) == len(set(columns)):
         raise BadFile("needs a header such as 'file,helmet,vest', with each name once.", line)
-    named = len(columns) == 1 and columns[0].lower() in _NAME_COLUMNS
+    named = next((at for at, name in enumerate(columns) if name.lower() in _NAME_COLUMNS), None)
     seen: dict[Sample, list[str]] = {}
     for line, (name, *cells) in rows:
         with layout.findings.reading(path, line):
@@ -74,11 +85,11 @@ def _read_table(
                 raise BadFile("has more cells than the header. Quote any name with a comma.")
             if seen.setdefault(sample := samples[found[0]], cells) != cells:
                 raise BadFile(f"'{name}' was listed before, with other labels. Keep one row.")
-            if named:
-                sample.label = class_name("".join(cells)) or None
+            if named is not None:
+                sample.label = _label("".join(cells[named : named + 1]))
             else:
                 sample.tags = _tags(columns, cells)
-    return sorted({s.label for s in seen if s.label}) if named else columns
+    return sorted({s.label for s in seen if s.label}) if named is not None else columns
 
 
 def read(layout: Layout, samples: list[Sample]) -> Labels | None:
@@ -93,6 +104,9 @@ def read(layout: Layout, samples: list[Sample]) -> Labels | None:
             classes += _read_table(path, layout, by_path, index)
     if not (classes := list(dict.fromkeys(classes))):
         return None
+    for name, other in itertools.pairwise(sorted(classes, key=str.casefold)):
+        if name.casefold() == other.casefold():
+            layout.findings.error(paths[0], f"has both '{name}' and '{other}'. Spell them alike.")
     tagged = [sample for sample in samples if sample.tags]
     if all(len(s.tags) == len(classes) > 1 and sum(s.tags.values()) == 1 for s in tagged):
         for sample in tagged:  # exactly one of the classes, written as a row of zeros and a one

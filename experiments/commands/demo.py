@@ -20,7 +20,7 @@ _OPTIONS = [f"--data.image_size={_SIDE}", "--trainer.max_epochs=8"]
 
 def run(arguments: Namespace) -> int:
     folder = arguments.out or fresh_folder("demo")
-    require_free(folder, [*training.OUTPUTS, *prediction.outputs(), _SCENES])
+    require_free(folder, [*training.OUTPUTS, *prediction.outputs(folder / _SCENES), _SCENES])
     scenes = folder / _SCENES
     cli = RecipeCLI(find_recipe("hdta"), scenes, [*_OPTIONS, *arguments.overrides])
     log.info("Drawing synthetic scenes. Scores on them say nothing about real pictures.")

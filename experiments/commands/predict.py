@@ -10,6 +10,6 @@ from railnets.errors import existing
 
 def run(arguments: Namespace) -> int:
     source = existing(arguments.source)
-    require_free(arguments.out, outputs(arguments.labels))
+    require_free(arguments.out, outputs(source, arguments.labels))
     model = load(arguments.model, arguments.min_score, arguments.recall)
     return predict(model, source, arguments.out, not arguments.no_overlays, arguments.labels)

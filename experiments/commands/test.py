@@ -28,7 +28,10 @@ def run(arguments: Namespace) -> int:
         if arguments.weather or arguments.recall is not None:
             raise UserError("--weather and --recall need a model, not a file of predictions.")
         require_range(0, 1, min_score=arguments.min_score)
-        results, catalog = existing(arguments.model), read_scenes(path, trained={})
+        results, catalog = (
+            existing(arguments.model),
+            read_scenes(path, None if arguments.split else {}),
+        )
         split = _choose_split(catalog, arguments.split)
         scores = score_results(results, catalog, split, arguments.min_score, arguments.first_id)
     else:

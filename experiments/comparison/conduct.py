@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from callbacks.checkpoints import AtomicCheckpointIO
 from callbacks.report import REPORT
 from callbacks.wandb_logger import WandbRun
-from datamodules.catalog import read_catalog
 from experiments.comparison import runs
 from experiments.comparison.folder import TABLE, default_folder, occupy, shared_terms, write_recipe
 from experiments.comparison.outputs import readable_rows, write_report, write_table
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def _without_data_notes() -> Iterator[None]:
-    """Each run has already said what there is to say about the data."""
+    """Each run says what there is to say about the data."""
     logger = logging.getLogger("datamodules")
     level = logger.level
     logger.setLevel(logging.ERROR)
@@ -59,20 +59,25 @@ def conduct(
         model = RecipeCLI(recipe, data, [*overrides, *variant.overrides]).model
         backbone = model.hparams.get("backbone", recipe.family)
         outcomes.append(Outcome(variant.name, backbone, model.pretrained))
-    catalog, options = read_catalog(data), shared.options()
-    if catalog.findings.errors:
-        catalog.findings.announce()
+    options = shared.options()
+    shared.build_trainer([], logger=False, checkpoint_io=AtomicCheckpointIO())
+    with _without_data_notes():
+        first = RecipeCLI(recipe, data, [*overrides, *variants[0].overrides]).datamodule
+        first.setup("fit")
+    catalog = first.catalog
     terms, wandb = shared_terms(options, catalog), shared.config_init.wandb
     seeds = [options["seed_everything"] + step for step in range(seed_count)]
-    folder = folder or default_folder(recipe.path.stem, terms)
+    # Seed by seed, so that a comparison that is cut short has met every variant.
+    names = {
+        (index, seed): f"{variant.folder_name}/seed-{seed}"
+        for seed in seeds
+        for index, variant in enumerate(variants)
+    }
+    folder = folder or default_folder(recipe.path.stem, terms, set(names.values()))
+    places = {key: folder / name for key, name in names.items()}
 
-    with occupy(folder, terms) as group:
+    with occupy(folder, terms, set(names.values())) as group:
         group, plain = wandb.group or group, write_recipe(folder, options)
-        places = {
-            (index, seed): folder / variant.folder_name / f"seed-{seed}"
-            for seed in seeds  # so that a comparison that is cut short has met every variant
-            for index, variant in enumerate(variants)
-        }
         for count, ((index, seed), place) in enumerate(places.items(), start=1):
             name, done = f"{variants[index].name} seed {seed}", runs.is_finished(place)
             say(f"Run {count} of {len(places)}: {name}{', done before' if done else ''}")

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from callbacks.report import REPORT
 from datamodules.catalog import Catalog
+from experiments.comparison.runs import is_finished
 from experiments.run_folder import CONFIG, numbered_folders, require_free
 from railnets.errors import UserError
 from railnets.files import replacing
@@ -39,19 +40,31 @@ def shared_terms(options: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
 def _read_plan(folder: Path) -> dict[str, Any] | None:
     try:
         plan = json.loads((folder / _PLAN).read_bytes())
-        return {"group": str(plan["group"]), "terms": dict(plan["terms"])}
+        kept = {run for run in plan["runs"] if is_finished(folder / run)}
+        return {"group": str(plan["group"]), "terms": dict(plan["terms"]), "runs": kept}
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder / _PLAN} is damaged. Choose another --out.") from error
 
 
-def default_folder(name: str, terms: dict[str, Any]) -> Path:
+def _obstacle(plan: dict[str, Any], terms: dict[str, Any], runs: set[str]) -> str | None:
+    """Why a folder's comparison is not this one. Variants and seeds may be added to it."""
+    earlier = plan["terms"]
+    if changed := [key for key in terms | earlier if terms.get(key) != earlier.get(key)]:
+        return f"differs in {', '.join(changed)}"
+    if left_out := sorted(plan["runs"] - runs):
+        return f"has runs that this one leaves out, such as {left_out[0]}"
+    return None
+
+
+def default_folder(name: str, terms: dict[str, Any], runs: set[str]) -> Path:
     """That of the same comparison if there is one, so that repeating a command finishes it."""
     return next(
         folder
         for folder in numbered_folders(f"compare-{name}")
-        if not folder.exists() or (_read_plan(folder) or {}).get("terms") == terms
+        if not folder.exists()
+        or ((plan := _read_plan(folder)) and not _obstacle(plan, terms, runs))
     )
 
 
@@ -63,7 +76,7 @@ def write_recipe(folder: Path, options: dict[str, Any]) -> Path:
 
 
 @contextmanager
-def occupy(folder: Path, terms: dict[str, Any]) -> Iterator[str]:
+def occupy(folder: Path, terms: dict[str, Any], runs: set[str]) -> Iterator[str]:
     """Yields the name of the comparison's W&B group."""
     require_free(folder, [] if (folder / _PLAN).exists() else [TABLE, REPORT, CONFIG])
     folder.mkdir(parents=True, exist_ok=True)
@@ -72,14 +85,11 @@ def occupy(folder: Path, terms: dict[str, Any]) -> Iterator[str]:
     except Timeout:
         raise UserError(f"Another `compare` is running in {folder}. Wait for it.") from None
     with lock:
-        if (plan := _read_plan(folder)) is None:
-            plan = {"group": f"{folder.absolute().name}-{secrets.token_hex(3)}", "terms": terms}
-            with replacing(folder / _PLAN) as partial:
-                partial.write_text(json.dumps(plan, indent=1), "utf-8")
-        earlier = plan["terms"]
-        if changed := [key for key in terms | earlier if terms.get(key) != earlier.get(key)]:
-            raise UserError(
-                f"{folder} holds a comparison that differs in {', '.join(changed)}, so its runs "
-                "are not comparable with these. Choose another --out."
-            )
-        yield plan["group"]
+        plan = _read_plan(folder)
+        if plan and (obstacle := _obstacle(plan, terms, runs)):
+            raise UserError(f"{folder} holds a comparison that {obstacle}. Choose another --out.")
+        group = plan["group"] if plan else f"{folder.absolute().name}-{secrets.token_hex(3)}"
+        with replacing(folder / _PLAN) as partial:
+            content = {"group": group, "terms": terms, "runs": sorted(runs)}
+            partial.write_text(json.dumps(content, indent=1), "utf-8")
+        yield group

@@ -25,6 +25,7 @@ _RAILNETS = [
     "-c",
     "from experiments.cli import main; raise SystemExit(main())",
 ]
+_FINISHED = "finished"
 
 
 class Run(NamedTuple):
@@ -33,7 +34,7 @@ class Run(NamedTuple):
 
 
 def is_finished(folder: Path) -> bool:
-    return (folder / REPORT).exists() and (folder / BEST).exists()
+    return (folder / _FINISHED).exists() and (folder / BEST).exists()
 
 
 def train(recipe: Path, data: Path, folder: Path, overrides: Sequence[str]) -> str | None:
@@ -52,7 +53,10 @@ def train(recipe: Path, data: Path, folder: Path, overrides: Sequence[str]) -> s
             last = line.strip() or last
     if process.returncode < 0:
         return f"It was killed by signal {-process.returncode}, perhaps for lack of memory."
-    return last.removeprefix("error: ") if process.returncode else None
+    if process.returncode or not (folder / REPORT).exists():  # Lightning exits with 0 on SIGTERM
+        return last.removeprefix("error: ") if process.returncode else "It was stopped."
+    (folder / _FINISHED).touch()
+    return None
 
 
 def measure(folder: Path, data: Path) -> Run:

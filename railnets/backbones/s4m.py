@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,7 @@ class SS2D(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         rank = math.ceil(channels / 16)
-        self.norm = nn.BatchNorm2d(channels)
+        self.norm: nn.Module = nn.BatchNorm2d(channels)
         self.values = nn.Conv2d(channels, channels, 1, bias=False)
         self.gate = nn.Conv2d(channels, channels, 1)
         self.local = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
@@ -50,6 +51,16 @@ class SS2D(nn.Module):
         self.log_decay = nn.Parameter(torch.zeros(DIRECTIONS, channels))
         self.skip = nn.Parameter(torch.ones(channels))
         self.scan = selective_scan  # an export puts standard operators here
+
+    @torch.no_grad()
+    def fold_norm(self) -> None:
+        norm: Any = self.norm
+        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+        offset = norm.bias - norm.running_mean * gain
+        for convolution in (self.values, self.gate):
+            convolution.bias = nn.Parameter(convolution(offset.view(1, -1, 1, 1)).flatten())
+            convolution.weight.mul_(gain.view(1, -1, 1, 1))
+        self.norm = nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         normed = self.norm(x)

@@ -60,7 +60,7 @@ class ClassEvaluation:
         curves: dict[str, list[float]] = {}
         for subject, (names, labels, odds) in self._questions(likely, targets).items():
             answers = odds.argmax(1)
-            if thresholds.min_score and not spec.several:
+            if thresholds.min_score:
                 answers[odds.max(1) < thresholds.min_score] = len(names)
                 names = [*names, UNKNOWN]
             counts = confusion_matrix(labels, answers, labels=range(len(names)))

@@ -21,6 +21,12 @@ def chances(logits: np.ndarray, several: bool) -> np.ndarray:
     return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
 
 
+def _worn(name: str, score: float | None) -> tuple[str, bool]:
+    if score is None:
+        return f"{name} {UNKNOWN}", True
+    return (f"{name} {score:.2f}", False) if score > 0.5 else (f"no {name} {1 - score:.2f}", True)
+
+
 class Thresholds(NamedTuple):
     temperature: float = 1.0  # divides the logits; chosen on validation
     min_score: float = 0.0  # below this, the label is unknown
@@ -56,7 +62,10 @@ class ClassPredictor:
         scores = chances(logits / self.thresholds.temperature, self.spec.several).tolist()
         by_name = {n: round(score, 6) for n, score in zip(self.spec.classes, scores, strict=True)}
         if self.spec.several:
-            return {"labels": by_name}
+            doubt = self.thresholds.min_score
+            return {
+                "labels": {n: s if max(s, 1 - s) >= doubt else None for n, s in by_name.items()}
+            }
         name = self.spec.classes[logits.argmax()]
         sure = by_name[name] >= self.thresholds.min_score
         return {"label": name if sure else UNKNOWN, "score": by_name[name]}
@@ -67,10 +76,7 @@ class ClassPredictor:
         if not self.spec.several:
             label = fields["label"]
             return [(f"{label} {fields['score']:.2f}", label in (*self.spec.unsafe, UNKNOWN))]
-        return [
-            (f"{name} {score:.2f}", False) if score > 0.5 else (f"no {name} {1 - score:.2f}", True)
-            for name, score in fields["labels"].items()
-        ]
+        return [_worn(name, score) for name, score in fields["labels"].items()]
 
     def draw(self, picture: np.ndarray, logits: np.ndarray) -> np.ndarray:
         return captioned(picture, self.verdicts(logits))

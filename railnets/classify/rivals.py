@@ -40,7 +40,7 @@ def compare_classifiers(
         started = time.perf_counter()
         try:
             classifier.fit(*train)
-        except ValueError:  # too few examples for this one
+        except (ValueError, IndexError):  # too few examples, or too alike, for this one
             continue
         fitted = time.perf_counter()
         answers = classifier.predict(val[0])

@@ -15,11 +15,16 @@ _DENOISING = {"searchWindowSize": 15, "templateWindowSize": 9, "h": 21}  # the I
 _DENOISED_SIDE = 1920  # the size of the frames that those settings were chosen on
 
 
+def count_value(name: str) -> int | None:
+    """The number that a name such as `3` or `4+` stands for."""
+    match = re.fullmatch(r"(0|[1-9][0-9]{0,5}) ?\+?", name)
+    return int(match[1]) if match else None
+
+
 def count_values(classes: Sequence[str]) -> list[int] | None:
-    """The numbers that names such as `3` and `4+` stand for, if all of them are such names."""
-    matches = [re.fullmatch(r"([0-9]{1,6}) ?\+?", name) for name in classes]
-    values = [int(match[1]) for match in matches if match]
-    return values if len(set(values)) == len(classes) else None
+    """If the classes are counts. Those start low, unlike the numbers on signs."""
+    values = [value for value in map(count_value, classes) if value is not None]
+    return values if len(set(values)) == len(classes) and min(values, default=9) <= 2 else None
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Graph(nn.Module):
         fold_batch_norms(self.eval())
         for module in self.modules():
             if isinstance(module, SS2D):
-                module.scan = scan  # type: ignore[assignment]
+                module.scan = scan
 
     def forward(self, pictures: Tensor) -> dict[str, Tensor]:
         return self.network.infer(pictures.permute(0, 3, 1, 2))
@@ -45,7 +45,7 @@ def quietly() -> Iterator[None]:
 
 def trace(graph: Graph, size: tuple[int, int], side_multiple: int | None) -> ExportedProgram:
     """For any batch and, given a `side_multiple`, any sides that are multiples of it."""
-    shape: dict[int, Any] = {0: Dim("batch")}
+    shape: dict[int, Any] = {0: Dim.DYNAMIC}
     if side_multiple:
         size = 4 * side_multiple, 6 * side_multiple  # equal sides might be traced as one
         shape |= {

@@ -17,6 +17,7 @@ from railnets.classify.spec import ClassSpec, count_values
 from railnets.errors import UserError, require_range
 from railnets.isvm.network import CountPooled, FeatureNetwork, MeanPooled
 from railnets.isvm.svm import Examples, as_affine, fit_pipeline, tolerating_slow_convergence
+from railnets.module import is_ending
 from railnets.optim import Schedule
 from railnets.runtime.torch_engine import to_batch
 from railnets.scores import Scores
@@ -125,7 +126,7 @@ class ISVMModule(ClassifierModule):
     def on_train_epoch_end(self) -> None:
         if not self._stale:
             return
-        if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
+        if is_ending(self.trainer):
             self._fit_classifier()
         else:  # so that a run which is interrupted leaves a checkpoint that works
             self.network.decide_by(*self.network.softmax_head())

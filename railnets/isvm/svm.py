@@ -73,8 +73,9 @@ def fit_pipeline(
     with np.errstate(invalid="ignore"):  # features that do not vary
         reduced = pca.fit_transform(features)
     # One scale for all components keeps their order of weight, and suits the same penalties
-    # whatever the backbone.
-    scale = FunctionTransformer(_divide, kw_args={"by": float(reduced[:, 0].std()) or 1.0})
+    # whatever the backbone. Its floor keeps rounding errors from passing for a signal.
+    spread = max(reduced[:, 0].std(), 0.01 * abs(features).mean(), 1e-9)
+    scale = FunctionTransformer(_divide, kw_args={"by": float(spread)})
     examples = examples._replace(features=scale.transform(reduced))
     with tolerating_slow_convergence():
         penalty = penalty or _choose_penalty(examples, loss)

@@ -22,8 +22,8 @@ class Metadata(NamedTuple):
     fixed_input: tuple[int, int] | None  # height and width, where it takes no others
 
     def dumps(self) -> str:
-        # The recipe holds the paths of the machine that trained it.
-        card = asdict(replace(self.card, recipe={}))
+        # Exports get passed on, and these name the paths and the W&B account of their maker.
+        card = asdict(replace(self.card, recipe={}, run={}))
         return json.dumps(card | {"export": {"size": self.size, "fixed_input": self.fixed_input}})
 
     @classmethod

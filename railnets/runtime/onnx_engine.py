@@ -13,7 +13,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its official builds repor
 
 import onnxruntime
 
-_WANTED = ("CUDAExecutionProvider", "CPUExecutionProvider")
+_WANTED = [("CUDAExecutionProvider", {"use_tf32": 0}), ("CPUExecutionProvider", {})]
 
 
 class OnnxEngine:
@@ -25,7 +25,7 @@ class OnnxEngine:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if (allowed := cv2.getNumberOfCPUs()) < (os.cpu_count() or 1):
             options.intra_op_num_threads = allowed  # it would count the cores of a container's host
-        providers = [name for name in _WANTED if name in onnxruntime.get_available_providers()]
+        providers = [one for one in _WANTED if one[0] in onnxruntime.get_available_providers()]
         self.session = onnxruntime.InferenceSession(content, options, providers)
         self.names = [output.name for output in self.session.get_outputs()]
 
