@@ -18,7 +18,7 @@ _OPTIONS = {
     "aerial-vehicles-tiled": [
         "--data.tiles=true",
         "--data.image_size=320",
-        "--trainer.max_epochs=20",
+        "--trainer.max_epochs=10",
     ],
 }
 _AERIAL_PEER = {"map50": 0.604, "map": 0.258}

@@ -1,4 +1,4 @@
-"""`compare` on rail-hazards at 192 px for 20 epochs: backbones, and the shuffle and SPPF."""
+"""`compare` on rail-hazards at 160 px for 20 epochs: backbones, and the shuffle and SPPF."""
 
 import csv
 from pathlib import Path
@@ -7,9 +7,9 @@ from benchmarks.harness import railnets
 
 BUDGET = [
     "--seeds=2",
-    "--data.image_size=192",
+    "--data.image_size=160",
     "--trainer.max_epochs=20",
-    "--trainer.check_val_every_n_epoch=5",
+    "--trainer.check_val_every_n_epoch=10",
 ]
 BACKBONES = [
     "s4m",
@@ -18,7 +18,6 @@ BACKBONES = [
     "swin_slim",
     "mobilenetv4_conv_small.e2400_r224_in1k",
     "tf_efficientnetv2_b0.in1k",
-    "resnet18.a1_in1k",
 ]
 
 

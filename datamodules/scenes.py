@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 _CACHE_BYTES = 2**29
 _FEW_DRAWS = 160  # in an epoch
-_PLAIN_ENDING = 0.15  # of the epochs have no mosaics
+# Mosaics teach boxes, and whole pictures teach regions, so this share of the epochs has none.
+_PLAIN_ENDING = 0.5
 _EVALUATION_PIXELS = 2**22  # in one batch
 
 
@@ -39,7 +40,7 @@ class SceneDataModule(CatalogDataModule):
         batch_size: Pictures in a training step. By default 8, or 4 for a very small set.
         tiles: Train on crops and predict in tiles. By default, where objects would get too small.
         tile_scale: The scale of those crops; 1 is the pictures' own resolution.
-        mosaic: The share of training pictures that are a mosaic of four.
+        mosaic: The share of training pictures that are a mosaic of four, in the run's first half.
         zoom: Training pictures are enlarged or reduced by up to this factor; those of small
             objects are enlarged by up to its cube.
         mirror: Whether left and right may be swapped, or a picture put on its side.
@@ -58,8 +59,8 @@ class SceneDataModule(CatalogDataModule):
         batch_size: int | None = None,
         tiles: bool | None = None,
         tile_scale: float = 1.0,
-        mosaic: float = 0.5,
-        zoom: float = 1.4,
+        mosaic: float = 0.7,
+        zoom: float = 1.3,
         mirror: bool = True,
         val_pictures: int = 2000,
         workers: int | None = None,

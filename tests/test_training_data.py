@@ -36,7 +36,9 @@ def test_boxes_masks_and_pixels_move_together(seed, overhead, parts):
     picture, truth = Augmenter(overhead)(*composed, seed)
     region, boxed = truth.mask == 1, np.zeros((160, 160), bool)
     for x1, y1, x2, y2 in truth.boxes.round().astype(int):
-        boxed[max(0, y1 - 6) : y2 + 6, max(0, x1 - 6) : x2 + 6] = True
+        # A disc that a crop has cut has corners, which stick out of its turned ellipse.
+        spare = max(6, round(max(x2 - x1, y2 - y1) * (2**0.5 - 1) / 2))
+        boxed[max(0, y1 - spare) : y2 + spare, max(0, x1 - spare) : x2 + spare] = True
     assert not (region & ~boxed).any()
     if region.sum() > 100:
         assert picture[region].mean() > picture[truth.mask == 0].mean() + 120
