@@ -20,6 +20,7 @@ from railnets.checkpoint import open_module
 from railnets.errors import UserError, needing_extra
 from railnets.export import files
 from railnets.export.agreement import TOLERANCE, largest_differences, probes
+from railnets.export.graph import has_attention
 from railnets.runtime.engine import Engine
 from railnets.runtime.exported import Metadata
 from railnets.runtime.model import Model, open_export
@@ -35,7 +36,6 @@ _CALIBRATION_PICTURES = 128
 class Disagreement(UserError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"{cause}, so no file was written.")
-        self.cause = cause
 
 
 def _on(model: Model, engine: Engine) -> Model:
@@ -188,16 +188,12 @@ def export(
         needing_extra("openvino" if out.suffix == ".xml" else "onnx"),
     ):
         job = _Export(model, module.network, metadata, Path(aside, out.name))
-        side_multiple = None if out.suffix == ".pt2" else spec.side_multiple
-        try:
-            exported = job.write_float(side_multiple)
-        except Disagreement as error:
-            if not side_multiple:
-                raise
-            exported = job.write_float(side_multiple=None)
+        fixed = out.suffix == ".pt2" or has_attention(module.network)
+        exported = job.write_float(None if fixed else spec.side_multiple)
+        if fixed and spec.side_multiple:
             log.warning(
-                f"For pictures of any size: {error.cause}. So it is exported at one size, and pads "
-                "pictures to a square. Results on others can differ a little from the checkpoint's."
+                "This export takes one size, so pictures are padded to a square. Results on other "
+                "shapes can differ a little from the checkpoint's."
             )
         if to_check:
             job.check(exported, to_check)

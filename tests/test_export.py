@@ -13,6 +13,8 @@ from experiments.cli import main
 from railnets import load
 from railnets.export import to_onnx
 from railnets.export.onnx_scan import by_lines
+from railnets.hdta.module import HDTAModule
+from railnets.hdta.scene import SceneSpec
 from railnets.runtime.onnx_engine import OnnxEngine
 from railnets.runtime.pictures import read_picture
 from tests.helpers import QUICK, documented, wandb_records, wandb_run, write, yolo_files
@@ -174,6 +176,15 @@ def test_classifiers_export(recipe, options, railnets, tmp_path):
         *(load(tmp_path / n)(pictures) for n in ("a.onnx", "best.ckpt")), strict=True
     ):
         assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("backbone", ["efficientnetv2_slim", "swin_slim"])
+def test_timm_backbones_export(backbone, railnets, tmp_path):
+    (module := HDTAModule(backbone, design="edge")).build(SceneSpec([], ["a", "b"], [0, 1], 64))
+    content = {"state_dict": module.state_dict(), "railnets": vars(module.card())}
+    torch.save(content, tmp_path / "a.ckpt")
+    assert railnets("export", tmp_path / "a.ckpt", "--out", tmp_path / "a.onnx").status == 0
+    assert load(tmp_path / "a.onnx")(np.zeros((20, 90, 3), np.uint8))["mask"].shape == (20, 90)
 
 
 def test_artifacts_name_their_training_run(railnets, tmp_path, monkeypatch):

@@ -43,10 +43,29 @@ def quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+def _fix_padding(graph: nn.Module) -> None:
+    """TensorFlow's "same" padding is worked out from the sides, which stalls the tracer. Where the
+    stride divides them, it is constant."""
+    for name, layer in list(graph.named_modules()):
+        if isinstance(layer, nn.Conv2d) and type(layer).__name__ == "Conv2dSame":
+            total = max(0, (layer.kernel_size[0] - 1) * layer.dilation[0] + 1 - layer.stride[0])
+            before, after = total // 2, total - total // 2
+            layer.__class__ = nn.Conv2d
+            graph.set_submodule(
+                name, nn.Sequential(nn.ZeroPad2d((before, after, before, after)), layer)
+            )
+
+
+def has_attention(network: nn.Module) -> bool:
+    """Tracing its windows and masks for any sides takes many minutes, if it ends at all."""
+    return any("Attention" in type(module).__name__ for module in network.modules())
+
+
 def trace(graph: Graph, size: tuple[int, int], side_multiple: int | None) -> ExportedProgram:
     """For any batch and, given a `side_multiple`, any sides that are multiples of it."""
     shape: dict[int, Any] = {0: Dim.DYNAMIC}
     if side_multiple:
+        _fix_padding(graph)
         size = 4 * side_multiple, 6 * side_multiple  # equal sides might be traced as one
         shape |= {
             axis: side_multiple * Dim(name, min=2, max=_MOST_CELLS)
