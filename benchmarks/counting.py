@@ -12,7 +12,7 @@ from railnets.isvm.svm import fit_pipeline
 
 _RUNS = [
     ("isvm", "walkway-count", "", 3, []),
-    ("isvm", "site-ppe", "", 3, []),
+    ("isvm", "site-ppe", "", 1, []),
     (
         "isvm-paper",
         "walkway-count",
@@ -20,7 +20,6 @@ _RUNS = [
         1,
         ["--model.fine_tune=false", "--model.classifiers=true"],
     ),
-    ("isvm-paper", "walkway-count", "-100-steps", 1, ["--trainer.max_steps=100"]),
 ]
 
 

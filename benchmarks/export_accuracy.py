@@ -4,17 +4,16 @@ from pathlib import Path
 
 from benchmarks.accuracy import trained
 from benchmarks.exports import export_once
-from benchmarks.harness import fit_once, railnets, scores
+from benchmarks.harness import fit_once, scores
 from railnets.scores import HEADLINES
 
-_FILES = (".onnx", ".xml", "-int8.onnx", "-int8.xml")
+_FILES = (".onnx", "-int8.xml", "-int8.onnx", ".xml")
 
 
 def run(data: Path, work: Path) -> list[dict]:
     rail, hats, counts = (data / name for name in ("rail-hazards", "hard-hats", "walkway-count"))
     models = {
         "hdta": (trained(data, work, "hdta", rail.name), rail, _FILES),
-        "hdta-edge": (trained(data, work, "hdta-edge", rail.name), rail, _FILES[::2]),
         "ppe": (fit_once(hats, work / "ppe-hard-hats-0", recipe="ppe"), hats, _FILES[::2]),
         "isvm": (
             fit_once(counts, work / "isvm-walkway-count-0", recipe="isvm"),
@@ -31,6 +30,5 @@ def run(data: Path, work: Path) -> list[dict]:
         for file in (model, *files):
             found = scores(file, labelled)
             listed = ", ".join(f"{found[key]:.4f}" for key in HEADLINES if key in found)
-            latency = railnets("bench", file, "--json").result["model_ms"]
-            rows.append({"recipe": name, "file": file.name, "scores": listed, "model_ms": latency})
+            rows.append({"recipe": name, "file": file.name, "scores": listed})
     return rows

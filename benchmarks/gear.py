@@ -16,7 +16,7 @@ from railnets.cost import median_milliseconds
 from railnets.runtime.geometry import resize
 from railnets.runtime.torch_engine import to_batch
 
-_RUNS = [("ppe", "hard-hats", 3), ("ppe-paper", "hard-hats", 3), ("ppe", "site-ppe", 1)]
+_RUNS = [("ppe", "hard-hats", 3), ("ppe-paper", "hard-hats", 1), ("ppe", "site-ppe", 1)]
 
 
 def _speed(model: Path, data: Path) -> list[dict]:

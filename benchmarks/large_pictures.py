@@ -7,7 +7,7 @@ from benchmarks.harness import fit_once, railnets
 
 def run(data: Path, work: Path) -> list[dict]:
     data = data / "drone-railway"
-    best = fit_once(data, work / "drone-railway")
+    best = fit_once(data, work / "drone-railway", "--trainer.check_val_every_n_epoch=10")
     rows = []
     for name in ("best.ckpt", "last.ckpt"):
         tested = railnets("test", best.with_name(name), data, "--json")

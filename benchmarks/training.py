@@ -8,6 +8,7 @@ from benchmarks.rewrite import write_task
 from datamodules.catalog import read_catalog
 
 PAIR = {"yolo26n.yaml": "boxes", "yolo26n-sem.yaml": "masks"}
+_SIZES = (320, 640)
 
 
 def run(data: Path, work: Path) -> list[dict]:
@@ -16,7 +17,7 @@ def run(data: Path, work: Path) -> list[dict]:
         m: write_task(catalog, catalog.split("train"), task, work / task)
         for m, task in PAIR.items()
     }
-    for size in (320, 640):
+    for size in _SIZES:
         ours = {}
         for recipe in ("hdta", "hdta-edge"):
             with tempfile.TemporaryDirectory() as folder:

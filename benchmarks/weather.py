@@ -2,25 +2,18 @@
 
 from pathlib import Path
 
-from benchmarks.accuracy import trained
 from benchmarks.harness import fit_once, scores
+
+_BUDGET = "--data.image_size=160", "--trainer.max_epochs=30", "--trainer.check_val_every_n_epoch=30"
 
 
 def run(data: Path, work: Path) -> list[dict]:
-    rail = data / "rail-hazards"
-    options = "--data.image_size=320", "--trainer.check_val_every_n_epoch=10", "--data.weather=0.3"
-    models = {
-        "0": trained(data, work, "hdta-edge", "rail-hazards"),
-        "0.3": fit_once(
-            rail, work / "hdta-edge-rail-hazards-weather", *options, recipe="hdta-edge"
-        ),
-    }
-    rows = []
-    for share, model in models.items():
+    rail, rows = data / "rail-hazards", []
+    for share in ("0", "0.3"):
+        options = *_BUDGET, f"--data.weather={share}"
+        model = fit_once(rail, work / f"weather-{share}", *options, recipe="hdta-edge")
         found = scores(model, rail, "--weather")
         by_weather = {"none": found} | found["weather"]
-        rows.append(
-            {"data.weather": share}
-            | {name: f"{of['map50']:.3f}, {of['miou']:.3f}" for name, of in by_weather.items()}
-        )
+        cells = {name: f"{of['map50']:.2f}, {of['miou']:.2f}" for name, of in by_weather.items()}
+        rows.append({"data.weather": share} | cells)
     return rows
