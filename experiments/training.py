@@ -60,7 +60,7 @@ def train(cli: RecipeCLI, folder: Path) -> None:
         _save_split(data.catalog, folder / SPLITS)
     counts = [len(data.catalog.split(split)) for split in ("train", "val")]
     log.info(
-        f"Training {cli.recipe.path.stem} on {counts[0]} pictures, validating on {counts[1]} "
+        f"Training {cli.recipe.family} on {counts[0]} pictures, validating on {counts[1]} "
         f"({trainer.strategy.root_device}, {trainer.precision}), into {folder}"
     )
     if wandb in trainer.loggers:
