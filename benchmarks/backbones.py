@@ -6,7 +6,6 @@ from pathlib import Path
 from benchmarks.harness import railnets
 
 BUDGET = [
-    "--seeds=2",
     "--data.image_size=160",
     "--trainer.max_epochs=20",
     "--trainer.check_val_every_n_epoch=10",
@@ -24,8 +23,8 @@ BACKBONES = [
 def run(data: Path, work: Path) -> list[dict]:
     rows = []
     for recipe, options in (
-        ("hdta", [f"--backbones={','.join(BACKBONES)}"]),
-        ("hdta-shuffle-sppf", []),
+        ("hdta", ["--seeds=2", f"--backbones={','.join(BACKBONES)}"]),
+        ("hdta-shuffle-sppf", ["--seeds=1"]),
     ):
         folder = work / f"compare-{recipe}"
         railnets("compare", recipe, data / "rail-hazards", "--out", folder, *BUDGET, *options)

@@ -38,7 +38,7 @@ class ConvNorm(nn.Sequential):
             self.append(activation(inplace=activation is nn.ReLU))
 
     def fold_norm(self) -> None:
-        self[0], self[1] = fuse_conv_bn_eval(self[0], self[1]), nn.Identity()  # type: ignore[type-var]
+        self[0], self[1] = fuse_conv_bn_eval(self[0], self[1]), nn.Identity()  # type: ignore[type-var, arg-type]
 
 
 def dense(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvNorm:
