@@ -98,7 +98,7 @@ def test_the_documented_deployment_and_example(exports, scenes, tmp_path):
     )
     subprocess.run(["bash", "-ec", f". ../venv/bin/activate\n{script}"], cwd=work, check=True)
     assert json.loads((work / "results/predictions.jsonl").read_text())["boxes"]
-    found = [line.split()[0] for line in (work / "found").read_text().splitlines()]
+    found = [line.rsplit(maxsplit=5)[0] for line in (work / "found").read_text().splitlines()]
     assert {*found} == {box["label"] for box in load(work / "model.onnx")(picture)["boxes"]}
 
 
