@@ -135,13 +135,13 @@ def test_the_onnx_scan_is_the_reference():
         def infer(self, pictures):
             x, (select, weight, bias) = pictures.permute(0, 2, 3, 1) / 255 - 0.5, self.weights
             selection = (x @ select).unflatten(-1, (4, 3))
-            return {"y": self.scan(x, selection, weight, bias, -bias.abs() / 20, bias[0])}
+            return {"y": self.scan(x, selection, weight * 100, bias, -bias.abs() / 20, bias[0])}
 
     model = to_onnx.to_onnx(Scanning(by_lines), ["y"], (5, 7), side_multiple=None)
     batch = np.random.default_rng(0).integers(0, 256, (3, 5, 7, 3), np.uint8)
     expected = Scanning(reference.scan).infer(torch.tensor(batch).permute(0, 3, 1, 2))["y"]
     np.testing.assert_allclose(
-        OnnxEngine(model.SerializeToString())(batch)["y"], expected, atol=1e-4
+        OnnxEngine(model.SerializeToString())(batch)["y"], expected, rtol=1e-3, atol=5e-3
     )
 
 

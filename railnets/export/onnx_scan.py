@@ -12,7 +12,7 @@ from torch import Tensor
 
 OPSET = 18
 _DOMAIN = "railnets"
-_LARGEST_EXPONENT = 80.0  # exp overflows float32 soon after
+_LARGEST_EXPONENT = 20.0  # beyond it, softplus is the identity in float32, and exp may overflow
 
 
 def _definition(backwards: int) -> str:
@@ -59,7 +59,7 @@ def by_lines(
             low_rank, write, read = chosen[..., direction, :].split([rank, 1, 1], dim=-1)
             raw = low_rank @ step_weight[direction] + step_bias[direction]
             # ONNX Runtime's Softplus is several times slower than its parts.
-            step = torch.log(1 + raw.clamp(max=_LARGEST_EXPONENT).exp())
+            step = torch.log(1 + raw.clamp(max=_LARGEST_EXPONENT).exp()).maximum(raw)
             log_keep = step * decay[direction]
             line_keep = log_keep.sum(0).exp()
             zeros = torch.zeros_like(line_keep)
