@@ -78,6 +78,21 @@ def test_predicting_imports_neither_torch_nor_telemetry(suffix, exports, scenes,
     assert json.loads((tmp_path / "predictions.jsonl").read_text())["boxes"]
 
 
+def test_signals_are_safe_after_openvino_models_are_dropped(exports):
+    script = """
+import gc, signal, sys, numpy, railnets
+models = [railnets.load(sys.argv[1]) for _ in range(2)]
+[model(numpy.zeros((64, 64, 3), "uint8")) for model in models]
+while models:
+    del models[0]
+    gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    words = [sys.executable, "-c", script, exports / "model.xml"]
+    assert subprocess.run(words, capture_output=True, text=True).stdout == "handled\n"
+
+
 @pytest.mark.installs
 def test_the_documented_deployment_and_example(exports, scenes, tmp_path):
     """In a new environment, which has neither torch nor Lightning."""

@@ -20,9 +20,9 @@ def write_onnx(model: Any, metadata: Metadata, path: Path) -> None:
 
 
 def write_openvino(model: Any, metadata: Metadata, path: Path) -> None:
-    from railnets.runtime.openvino_engine import openvino
+    from railnets.runtime.openvino_engine import core, openvino
 
-    converted = openvino.Core().read_model(model.SerializeToString())
+    converted = core().read_model(model.SerializeToString())
     converted.set_rt_info(metadata.dumps(), METADATA_KEY)
     openvino.save_model(converted, path, compress_to_fp16=False)
 

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +22,23 @@ _SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
 _SHAPES_KEPT = 8
 
 
+@cache
+def core() -> Any:
+    """One for the process. Each sets a signal stack, and restores the one before it when it ends:
+    where two end out of order, the next signal lands on freed memory and kills the process."""
+    return openvino.Core()
+
+
 class OpenVinoEngine:
     """Compiles for each shape that it meets, since a fixed shape runs much faster."""
 
-    def __init__(self, core: Any, model: Any) -> None:
-        self.core, self.model, self.lock = core, model, threading.Lock()
+    def __init__(self, model: Any) -> None:
+        self.model, self.lock = model, threading.Lock()
         self.request = lru_cache(_SHAPES_KEPT)(self._compile)
 
     def _compile(self, shape: tuple[int, ...]) -> Any:
         (model := self.model.clone()).reshape(list(shape))
-        return self.core.compile_model(model, "CPU", _SETTINGS).create_infer_request()
+        return core().compile_model(model, "CPU", _SETTINGS).create_infer_request()
 
     def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
         with self.lock:  # a request holds one batch's outputs
@@ -42,10 +49,9 @@ class OpenVinoEngine:
 def open_export(path: Path) -> tuple[Metadata, Engine]:
     if not (weights := path.with_suffix(".bin")).exists():
         raise UserError(f"{weights}, which holds the weights, is missing. Copy it beside {path}.")
-    core = openvino.Core()
     try:
-        model = core.read_model(path, weights)
+        model = core().read_model(path, weights)
     except RuntimeError as error:
         raise damaged(path, "an OpenVINO model") from error
     text = model.get_rt_info(METADATA_KEY).astype(str) if model.has_rt_info(METADATA_KEY) else None
-    return Metadata.loads(text, path), OpenVinoEngine(core, model)
+    return Metadata.loads(text, path), OpenVinoEngine(model)
