@@ -9,7 +9,8 @@ from pathlib import Path
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from benchmarks.harness import fit_once, history, railnets, scores
+from benchmarks.harness import fit_once, railnets, scores
+from callbacks.history import read_history
 from datamodules.catalog import read_catalog
 
 _OPTIONS = {
@@ -79,13 +80,16 @@ def run(data: Path, work: Path) -> list[dict]:
     rows = []
     for recipe, name, seed in _RUNS:
         best = trained(data, work, recipe, name, seed)
-        found, last = scores(best, data / name.removesuffix("-tiled")), history(best)[-1]
+        found, last = (
+            scores(best, data / name.removesuffix("-tiled")),
+            read_history(best.parent)[-1],
+        )
         row = {"recipe": recipe, "set": name, "seed": seed}
         for key in ("map50", "map", "miou"):
             row[key] = f"{found[key]:.3f} ({last[f'val/{key}']:.3f})" if key in found else ""
         level = (
             int(epoch["epoch"])
-            for epoch in history(best)
+            for epoch in read_history(best.parent)
             if all(epoch.get(f"val/{key}", 0) >= value for key, value in _PEER[name].items())
         )
         rows.append(row | {"epochs to the peer's level": next(level, None)})

@@ -8,7 +8,8 @@ import timm
 import torch
 from torch.fx.experimental.optimization import fuse
 
-from benchmarks.harness import fit_once, history, over_seeds, scores
+from benchmarks.harness import fit_once, over_seeds, scores
+from callbacks.history import read_history
 from datamodules.classify.gear import GearDataModule
 from datamodules.classify.items import cut
 from railnets import load
@@ -55,6 +56,8 @@ def run(data: Path, work: Path) -> list[dict]:
         )
         for key in ("accuracy", "unsafe_recall"):
             row[key] = over_seeds([one[key] for one in found])
-            row[f"last {key}"] = float(np.mean([history(m)[-1][f"val/{key}"] for m in models]))
+            row[f"last {key}"] = float(
+                np.mean([read_history(m.parent)[-1][f"val/{key}"] for m in models])
+            )
         rows.append(row | {"parameters": load(models[0]).size()["parameters"]})
     return rows + _speed(work / "ppe-hard-hats-0/best.ckpt", data / "hard-hats")

@@ -1,6 +1,5 @@
 """Running commands, ours and the peers', and measuring them."""
 
-import csv
 import json
 import os
 import statistics
@@ -11,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from callbacks.history import read_history
 
 HERE = Path(__file__).parent
 RAILNETS = Path(sysconfig.get_path("scripts"), "railnets")
@@ -60,12 +61,7 @@ def scores(model: Path, data: Path, *options: str) -> Any:
 
 
 def minutes_trained(model: Path) -> float:
-    return sum(row["seconds"] for row in history(model)) / 60
-
-
-def history(model: Path) -> list[dict[str, float]]:
-    with model.with_name("metrics.csv").open() as file:
-        return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
+    return sum(row["seconds"] for row in read_history(model.parent)) / 60
 
 
 def over_seeds(values: list[float]) -> str:

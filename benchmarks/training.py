@@ -3,8 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import HERE, history, peer, railnets
+from benchmarks.harness import HERE, peer, railnets
 from benchmarks.rewrite import write_task
+from callbacks.history import read_history
 from datamodules.catalog import read_catalog
 
 PAIR = {"yolo26n.yaml": "boxes", "yolo26n-sem.yaml": "masks"}
@@ -23,7 +24,7 @@ def run(data: Path, work: Path) -> list[dict]:
             with tempfile.TemporaryDirectory() as folder:
                 options = f"--data.image_size={size}", "--trainer.max_epochs=2"
                 run = railnets("fit", recipe, catalog.source, "--out", folder, *options)
-                ours[recipe] = history(Path(folder, "best.ckpt"))[-1]["seconds"]
+                ours[recipe] = read_history(Path(folder))[-1]["seconds"]
             row = {"model": recipe, "size": size, "seconds": ours[recipe], "ratios": ""}
             rows.append(row | {"peak GiB": run.peak_gib})
         for mode in ("default", "tuned"):

@@ -1,6 +1,7 @@
 """Saving `best.ckpt` and `last.ckpt`."""
 
-import math
+import io
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,19 @@ from railnets.module import is_ending
 from railnets.scores import Scores
 
 BEST, LAST = "best.ckpt", "last.ckpt"
+PROGRESS_KEY = "railnets_progress"
+
+
+@dataclass
+class Progress:
+    """What `--resume` and `--init` need, beyond Lightning's own state."""
+
+    recipe: str  # its file's name
+    pictures: dict[str, str]  # the set's fingerprint
+    inherited: list[str] = field(default_factory=list)  # digests that the first weights learned
+    best_epoch: int = 0
+    best_fitness: float | None = None  # None until a validation has run
+    stopped_early: bool = False
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -24,8 +38,9 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
-        with replacing(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, content := io.BytesIO())  # torch would obscure a full disk
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(content.getbuffer())
 
 
 class BestAndLast(Checkpoint):
@@ -34,7 +49,7 @@ class BestAndLast(Checkpoint):
     def __init__(self, folder: Path, recipe: dict[str, Any]) -> None:
         self.folder, self.recipe = folder, recipe
         self.run: dict[str, str] = {}
-        self.best_fitness, self.best_epoch, self.best_scores = -math.inf, 0, Scores()
+        self.progress, self.best_scores = Progress("", {}), Scores()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         """Have the run's last weights validated, wherever it ends."""
@@ -43,24 +58,29 @@ class BestAndLast(Checkpoint):
             trainer.check_val_every_n_epoch = trainer.check_val_every_n_epoch and 1
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
-        fitness = float(trainer.callback_metrics["val/fitness"])
-        if not trainer.sanity_checking and fitness >= self.best_fitness:
+        fitness = trainer.strategy.broadcast(float(trainer.callback_metrics["val/fitness"]))
+        best = self.progress.best_fitness
+        if not trainer.sanity_checking and (best is None or fitness >= best):
+            self.progress.best_fitness, self.best_scores = fitness, pl_module.scores
             self._save_best(trainer)
-            self.best_fitness, self.best_scores = fitness, pl_module.scores
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._save(trainer, LAST)
-        if self.best_fitness == -math.inf:  # nothing has been validated yet
+        out_of_time = self.recipe["trainer"].get("max_time") is not None
+        out_of_steps = trainer.global_step == trainer.max_steps
+        self.progress.stopped_early = trainer.should_stop and not (out_of_steps or out_of_time)
+        if self.progress.best_fitness is None:
             self._save_best(trainer)
+        self._save(trainer, LAST)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint.setdefault(CARD_KEY, {}).update(recipe=self.recipe, run=self.run)
+        checkpoint[PROGRESS_KEY] = vars(self.progress)
 
     def _save_best(self, trainer: Trainer) -> None:
+        self.progress.best_epoch = trainer.current_epoch + 1
         self._save(trainer, BEST)
-        self.best_epoch = trainer.current_epoch + 1
 
     def _save(self, trainer: Trainer, name: str) -> None:
         if not all(

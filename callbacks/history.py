@@ -9,10 +9,19 @@ import rich
 from lightning import Callback, LightningModule, Trainer
 
 from callbacks.progress import name_epoch
-from railnets.files import replacing
+from railnets.errors import UserError
+from railnets.files import write_csv
 from railnets.scores import HEADLINES, show, title
 
 METRICS = "metrics.csv"
+
+
+def read_history(folder: Path) -> list[dict[str, float]]:
+    try:
+        with (folder / METRICS).open(encoding="utf-8-sig", newline="") as file:
+            return [{k: float(v) for k, v in row.items() if v} for row in csv.DictReader(file)]
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{folder / METRICS} has been edited. Restore or delete it.") from error
 
 
 class History(Callback):
@@ -22,6 +31,11 @@ class History(Callback):
         self.path = folder / METRICS
         self.rows: list[dict[str, float]] = []
 
+    def keep_until(self, epoch: int) -> None:
+        """Of an earlier run's rows. One that follows belongs to an epoch that was not saved."""
+        rows = read_history(self.path.parent) if self.path.exists() else []
+        self.rows = [row for row in rows if row.get("epoch", epoch + 1) <= epoch]
+
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._started = self._trained = time.perf_counter()
         self._pictures, self._validated = 0, False
@@ -29,7 +43,7 @@ class History(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        self._pictures += len(batch[0])
+        self._pictures += len(batch[0]) * trainer.world_size
         self._trained = time.perf_counter()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -46,9 +60,12 @@ class History(Callback):
             for name, value in sorted(trainer.callback_metrics.items())
             if name not in own and (self._validated or not name.startswith("val/"))
         }
-        pl_module.log_dict(own)
+        if not trainer.is_global_zero:
+            return
+        pl_module.log_dict(own, rank_zero_only=True)
         self.rows.append({"epoch": trainer.current_epoch + 1} | logged | own)
-        self._write()
+        columns = dict.fromkeys(name for row in self.rows for name in row)
+        write_csv(self.path, columns, self.rows, digits=6)
         figures = [f"loss {show(logged['train/loss'])}"] if "train/loss" in logged else []
         figures += [
             f"{title(n)} {show(logged[f'val/{n}'])}" for n in HEADLINES if f"val/{n}" in logged
@@ -56,15 +73,3 @@ class History(Callback):
         rich.get_console().print(
             f"{name_epoch(trainer)}  {'  '.join(figures)}  {own['seconds']:.1f} s", highlight=False
         )
-
-    def _write(self) -> None:
-        columns = list(dict.fromkeys(name for row in self.rows for name in row))
-        with (
-            replacing(self.path) as partial,
-            partial.open("w", newline="", encoding="utf-8") as file,
-        ):
-            writer = csv.DictWriter(file, columns)
-            writer.writeheader()
-            writer.writerows(
-                {name: f"{value:.6g}" for name, value in row.items()} for row in self.rows
-            )

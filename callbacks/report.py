@@ -62,6 +62,6 @@ def write_report(
     ]
     lead = (
         f"Trained on {data.path} for {minutes:.1f} minutes. "
-        f"{BEST} is from epoch {saved.best_epoch} of {len(history.rows)}."
+        f"{BEST} is from epoch {saved.progress.best_epoch} of {len(history.rows)}."
     )
     write_page(folder / REPORT, f"Run {folder.absolute().name}", lead, sections)

@@ -1,9 +1,9 @@
 """Logging to Weights & Biases. It never prompts, and its failure never stops a run."""
 
 import logging
-import math
 import os
 import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from typing import Any
 
 from lightning.pytorch.loggers import Logger
 
+from railnets.credentials import holds_credential
 from railnets.scores import Scores, Shown
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,8 @@ class WandbRun(Logger):
         except Exception as error:  # whatever went wrong, the training is worth more
             log.warning(f"W&B failed, so {outcome}: {error}")
 
-    def start(self, config: dict[str, Any]) -> None:
+    def start(self, config: dict[str, Any], earlier: Mapping[str, str] = {}) -> None:
+        """`earlier` is the `address` of the run to go on with."""
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         os.environ.setdefault("WANDB_SILENT", "true")
         # Tables wait here until they are synced, so they must travel with the run.
@@ -76,11 +78,11 @@ class WandbRun(Logger):
                 if mode not in ("offline", "dryrun", "disabled") and wandb.login(
                     prompt=False, verify=False
                 ):
-                    self._open(config, mode)
+                    self._open(config, mode, earlier)
             if self.experiment is None and mode != "disabled":
-                self._open(config, "offline")
+                self._open(config, "offline", earlier)
 
-    def _open(self, config: dict[str, Any], mode: Any) -> None:
+    def _open(self, config: dict[str, Any], mode: Any, earlier: Mapping[str, str]) -> None:
         import wandb
 
         given = wandb.setup().settings
@@ -88,13 +90,17 @@ class WandbRun(Logger):
             dir=self.folder.absolute(),  # a sweep agent's service works in another folder
             mode=mode,
             config=config,
-            entity=self.options.entity,
-            project=self.options.project or given.project or "railnets",
+            id=earlier.get("id"),
+            resume="allow" if earlier else None,
+            allow_val_change=True,
+            entity=earlier.get("entity", self.options.entity),
+            project=earlier.get("project") or self.options.project or given.project or "railnets",
             name=self.options.name or given.run_name or self.folder.absolute().name,
             group=self.options.group,
             settings=wandb.Settings(
                 console="off",  # the terminal shows the names of users' files
                 save_code=False,
+                x_disable_meta=any(map(holds_credential, sys.argv)),  # it lists the command
                 init_timeout=_PATIENCE,
                 finish_timeout=_PATIENCE,
             ),
@@ -140,7 +146,7 @@ class WandbRun(Logger):
             run.log_artifact(artifact, aliases=[alias])
 
     def finish(
-        self, scores: Scores, exit_code: int = 0, fitness: float = math.nan, notes: str = ""
+        self, scores: Scores, exit_code: int = 0, fitness: float | None = None, notes: str = ""
     ) -> None:
         """Log the best epoch's tables and curves, and close the run."""
         if (run := self.experiment) is None:
@@ -149,14 +155,13 @@ class WandbRun(Logger):
 
         with self._tolerating("it lacks this run's tables and curves"):
             run.log(score_views(scores))
-            best = scores.summary | ({"fitness": fitness} if math.isfinite(fitness) else {})
+            best = scores.summary | ({"fitness": fitness} if fitness is not None else {})
             run.summary.update({f"best/{name}": value for name, value in best.items()})
             if notes:
                 run.notes = notes
         with self._tolerating("it may lack the end of this run"):
-            offline, place = run.offline, Path(run.dir).parent
+            offline, parts = run.offline, Path(run.dir).parents[1].glob(f"offline-run-*-{run.id}")
             run.finish(exit_code)
             if offline:
-                log.info(
-                    f"W&B was offline. To upload this run: wandb sync {shlex.quote(str(place))}"
-                )
+                places = shlex.join(sorted(map(str, parts)))  # a resumed run has several
+                log.info(f"W&B was offline. To upload this run: wandb sync {places}")

@@ -1,18 +1,27 @@
 """What the DataModules of all families share."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from datamodules.catalog import Catalog, read_catalog
+from datamodules.sharing import EpochSampler, InBatches, OwnBatches
 from railnets.card import Card
 from railnets.errors import require_range
 from railnets.pages import Section
 from railnets.scores import Shown
+
+_EVALUATION_PIXELS = 2**22  # in one batch
+
+
+def evaluation_batch(pixels: float, most: int) -> int:
+    return int(max(1, min(most, _EVALUATION_PIXELS // pixels)))
 
 
 class CatalogDataModule(LightningDataModule):
@@ -20,13 +29,19 @@ class CatalogDataModule(LightningDataModule):
     catalog: Catalog
 
     def __init__(
-        self, path: str | Path, batch_size: int, val_pictures: int, weather: float
+        self,
+        path: str | Path,
+        batch_size: int,
+        val_pictures: int,
+        weather: float,
+        workers: int | None,
     ) -> None:
         super().__init__()
         require_range(1, None, batch_size=batch_size, val_pictures=val_pictures)
         self.path, self.batch_size, self.val_pictures = path, batch_size, val_pictures
         require_range(0, 1, weather=weather)
-        self.weather = weather
+        require_range(0, None, workers=workers)
+        self.weather, self.workers = weather, workers
         self.seed = torch.initial_seed()
 
     @classmethod
@@ -55,6 +70,38 @@ class CatalogDataModule(LightningDataModule):
         if any(sides.get(digest, side) != side for digest, side in self.catalog.sides.items()):
             self.catalog = read_catalog(self.path, sides)
         self.spec = spec
+
+    def _device(self) -> str:
+        return self.trainer.strategy.root_device.type if self.trainer else "cpu"
+
+    def worker_count(self) -> int:
+        if self.workers is not None:
+            return self.workers
+        # On a CPU, a worker takes from the model the core that it gives to loading.
+        if self.trainer is None or self._device() == "cpu":
+            return 0
+        return max(1, min(8, cv2.getNumberOfCPUs() // self.trainer.num_devices - 1))
+
+    def training_loader(
+        self, dataset: Any, sampler: EpochSampler, batch_size: int, collate: Callable
+    ) -> DataLoader:
+        # Workers start on their first epoch before Lightning says which that is.
+        sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
+        return DataLoader(
+            dataset,
+            batch_size,
+            sampler=sampler,
+            collate_fn=collate,
+            pin_memory=self._device() == "cuda",
+            num_workers=(workers := self.worker_count()),
+            persistent_workers=workers > 0,
+        )
+
+    def scoring_loader(self, items: Any, batch_size: int, workers: int = 0) -> DataLoader:
+        sampler = OwnBatches(len(items), batch_size)
+        return DataLoader(
+            InBatches(items), None, sampler=sampler, collate_fn=list, num_workers=workers
+        )
 
     def val_dataloader(self) -> DataLoader:
         return self.scored("val", self.val_pictures)

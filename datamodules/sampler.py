@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch.utils.data import Sampler
 
 from datamodules.loading import source_bytes, source_pixels
 from datamodules.sample import Sample
+from datamodules.sharing import EpochSampler
 from railnets.hdta.scene import SceneSpec
 
 _CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET = 16, 256  # in an epoch
@@ -21,7 +21,7 @@ class Draw(NamedTuple):
     pictures: list[int]  # one, or four for a mosaic
 
 
-class DrawSampler(Sampler[Draw]):
+class DrawSampler(EpochSampler):
     """Works through as many pictures as the cache holds, so each is decoded once an epoch.
 
     A tiled picture is drawn once for each tile's worth of its area, up to a limit.
@@ -36,20 +36,16 @@ class DrawSampler(Sampler[Draw]):
         mosaic: float,
         mosaic_epochs: float,
     ) -> None:
-        self.samples, self.cache_bytes, self.seed = samples, cache_bytes, seed
-        self.mosaic, self.mosaic_epochs, self.epoch = mosaic, mosaic_epochs, 0
+        self.samples, self.cache_bytes = samples, cache_bytes
+        self.mosaic, self.mosaic_epochs = mosaic, mosaic_epochs
         self.sizes = [source_bytes(sample, spec) for sample in samples]
         areas = [source_pixels(sample, spec) for sample in samples]
         most = max(_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET // len(samples))
         self.repeats = (np.array(areas) / spec.image_size**2).round().clip(1, most).astype(int)
+        super().__init__(int(self.repeats.sum()))
+        self.seed = seed
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return int(self.repeats.sum())
-
-    def __iter__(self) -> Iterator[Draw]:
+    def draws(self) -> Iterator[Draw]:
         rng, position = np.random.default_rng([self.seed, self.epoch]), 0
         mosaic = self.mosaic if self.epoch < self.mosaic_epochs else 0.0
         for window in self._windows(rng.permutation(len(self.samples)).tolist()):

@@ -35,6 +35,9 @@ class TrainingScenes(Dataset[Example]):
         picture, truth = augment(picture, truth, seed=int(rng.integers(2**32)))
         return sometimes(picture, self.weather, rng), truth
 
+    def names(self, draw: Draw) -> list[str]:
+        return [self.sources.samples[index].name for index in draw.pictures]
+
 
 class FullSizeScenes(Dataset[Example]):
     def __init__(self, samples: Sequence[Sample], spec: SceneSpec) -> None:

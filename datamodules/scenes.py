@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from torch.utils.data import DataLoader
 
-from datamodules.base import CatalogDataModule
+from datamodules.base import CatalogDataModule, evaluation_batch
 from datamodules.loading import SourceCache, load_example, source_bytes
 from datamodules.preview import preview, side_by_side, spread
 from datamodules.sampler import DrawSampler
@@ -24,11 +24,10 @@ from railnets.scores import Shown
 
 log = logging.getLogger(__name__)
 
-_CACHE_BYTES = 2**29
+_CACHE_BYTES = 2**29  # in each loading process
 _FEW_DRAWS = 160  # in an epoch
 # Mosaics teach boxes, and whole pictures teach regions, so this share of the epochs has none.
 _PLAIN_ENDING = 0.5
-_EVALUATION_PIXELS = 2**22  # in one batch
 
 
 class SceneDataModule(CatalogDataModule):
@@ -67,18 +66,19 @@ class SceneDataModule(CatalogDataModule):
         weather: float = 0.0,
         sideways: float = 0.3,
     ) -> None:
-        super().__init__(path, 8 if batch_size is None else batch_size, val_pictures, weather)
+        super().__init__(
+            path, 8 if batch_size is None else batch_size, val_pictures, weather, workers
+        )
         self.batch_given = batch_size is not None
         require_range(SIZE_MULTIPLE, 4096, image_size=image_size)
         require_range(1, 10, zoom=zoom)
         require_range(0, 1, mosaic=mosaic, sideways=sideways)
         require_range(0.01, 4, tile_scale=tile_scale)
-        require_range(0, None, workers=workers)
         if missing := -image_size % SIZE_MULTIPLE:
             image_size += missing
             log.warning(f"image_size is rounded up to {image_size}, a multiple of {SIZE_MULTIPLE}.")
         self.image_size = image_size
-        self.tiles, self.tile_scale, self.workers = tiles, tile_scale, workers
+        self.tiles, self.tile_scale = tiles, tile_scale
         self.mosaic, self.zoom, self.mirror, self.sideways = mosaic, zoom, mirror, sideways
 
     @classmethod
@@ -107,9 +107,8 @@ class SceneDataModule(CatalogDataModule):
         self.spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
 
     def train_dataloader(self) -> DataLoader:
-        samples, workers = self.catalog.split("train"), self._workers()
+        samples, budget = self.catalog.split("train"), _CACHE_BYTES
         sizes = [source_bytes(sample, self.spec) for sample in samples]
-        budget = _CACHE_BYTES // max(1, workers)
         if sum(sizes) > budget:
             # No picture will last until the next epoch, so a few at a time are as good as many.
             budget = max(budget // 8, 4 * max(sizes))
@@ -118,38 +117,18 @@ class SceneDataModule(CatalogDataModule):
         sampler = DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs)
         # A very small set gains more from twice the steps than from steadier ones.
         halved = not self.batch_given and len(sampler) < _FEW_DRAWS
-        return DataLoader(
-            TrainingScenes(
-                SourceCache(samples, self.spec, budget),
-                self.zoom,
-                self.mirror,
-                self.sideways,
-                self.weather,
-            ),
-            self.batch_size // 2 if halved else self.batch_size,
-            sampler=sampler,
-            collate_fn=collate,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-        )
+        sources = SourceCache(samples, self.spec, budget)
+        dataset = TrainingScenes(sources, self.zoom, self.mirror, self.sideways, self.weather)
+        return self.training_loader(dataset, sampler, self.batch_size // (1 + halved), collate)
 
     def scored(self, split: str, most: int = sys.maxsize) -> DataLoader:
         samples = spread(self.catalog.split(split), most)
         largest = max(sample.facts.width * sample.facts.height for sample in samples)
-        batch_size = min(self.batch_size, max(1, _EVALUATION_PIXELS // largest))
-        return DataLoader(
+        pictures, size = (
             FullSizeScenes(samples, self.spec),
-            batch_size,
-            collate_fn=list,
-            num_workers=self._workers() // 2,
+            evaluation_batch(largest, self.batch_size),
         )
-
-    def _workers(self) -> int:
-        if self.workers is not None:
-            return self.workers
-        # On a CPU, a worker takes from the model the core that it gives to loading.
-        on_cpu = self.trainer is None or self.trainer.strategy.root_device.type == "cpu"
-        return 0 if on_cpu else min(8, (os.cpu_count() or 1) - 1)
+        return self.scoring_loader(pictures, size, self.worker_count() // 2)
 
     def report_sections(self, shown: list[Shown]) -> list[Section]:
         return [

@@ -1,6 +1,7 @@
 """The `railnets` command. Nothing heavy is imported until a command needs it."""
 
 import argparse
+import errno
 import importlib
 import logging
 import os
@@ -10,12 +11,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from experiments.stopping import exit_status, stop_on_sigterm
 from railnets.errors import UserError, unknown
 
 _OVERRIDES = """\
 overrides:
   --trainer.max_epochs N   --data.image_size N   --data.batch_size N
   --model.backbone NAME    --seed_everything N   --wandb.project NAME
+  --trainer.devices N      --init CHECKPOINT, to fine-tune it
   --print_config lists them all, with the recipe's values."""
 _TAKE_OVERRIDES = ("fit", "demo", "compare")
 
@@ -61,6 +64,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     export = command("export", "write a checkpoint as ONNX, OpenVINO or torch.export", "model")
     bench = command("bench", "measure a model's size and speed", "model")
 
+    fit.add_argument("--resume", action="store_true", help="go on from the last finished epoch")
     export.add_argument(
         "--out", type=_path, metavar="FILE", required=True, help=".onnx, .xml or .pt2"
     )
@@ -144,19 +148,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     for logger in loggers:
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
+    stop_on_sigterm()
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         return importlib.import_module(f"experiments.commands.{arguments.command}").run(arguments)
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and error.errno not in (errno.ENOSPC, errno.EFBIG):
             raise
         print(
-            f"error: {error.filename}: {error.strerror}. "
+            f"error: {error.filename or 'the results'}: {error.strerror}. "
             "Check the path, its permissions and the free space.",
             file=sys.stderr,
         )
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        return exit_status(stop)
     return 2

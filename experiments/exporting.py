@@ -5,7 +5,7 @@ import itertools
 import logging
 import tempfile
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from experiments.scoring import score_model
 from experiments.terminal import print_table, say
 from railnets.card import Card
 from railnets.checkpoint import open_module
+from railnets.cost import size_of
 from railnets.errors import UserError, needing_extra
 from railnets.export import files
 from railnets.export.agreement import TOLERANCE, largest_differences, probes
 from railnets.export.graph import has_attention
+from railnets.files import settle
 from railnets.runtime.engine import Engine
 from railnets.runtime.exported import Metadata
 from railnets.runtime.model import Model, open_export
@@ -78,6 +80,7 @@ class _Export:
     metadata: Metadata
     path: Path  # aside
     graph: Any = None  # the float ONNX model
+    scored: dict[Path, Scores] = field(default_factory=dict)  # the checkpoint, by set
 
     @property
     def reference(self) -> Model:
@@ -113,8 +116,13 @@ class _Export:
         write(graph, self.metadata, self.path)
         return open_export(self.path)[1]
 
+    def before(self, data: Any) -> Scores:
+        if data.path not in self.scored:
+            self.scored[data.path] = score_model(self.reference, data, "val")
+        return self.scored[data.path]
+
     def check(self, exported: Model, data: Any) -> None:
-        before, after = (score_model(model, data, "val") for model in (self.reference, exported))
+        before, after = self.before(data), score_model(exported, data, "val")
         _print_beside(f"On {data.path}", before, after)
         if self.metadata.fixed_input and self.model.predictor.spec.side_multiple:
             _print_beside(
@@ -132,7 +140,7 @@ class _Export:
     def write_int8(self, data: Any) -> None:
         from railnets.export.int8 import choices, quantise
 
-        batches, before = self._calibration(data), score_model(self.reference, data, "val")
+        batches, before = self._calibration(data), self.before(data)
         for names, which in choices(self.graph):
             engine = self._write(quantise(self.graph, names, batches))
             after = score_model(_on(self.model, self.metadata.fitted(engine)), data, "val")
@@ -181,7 +189,7 @@ def export(
     model = _on(model, TorchEngine(module.network))  # on the CPU, as a GPU rounds to TF32
     to_check, to_calibrate = _data(model, check, ("val",)), _data(model, int8, ("train", "val"))
     spec = module.spec
-    metadata = Metadata(card, model.size(), None)
+    metadata = Metadata(card, size_of(module.network, *spec.input_size), None)
     out.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as aside,
@@ -201,7 +209,7 @@ def export(
             job.write_int8(to_calibrate)
         # The file that users name comes last, so that it never lacks its weights.
         written = sorted(Path(aside).iterdir(), key=lambda path: path.name == out.name)
-        placed = [path.replace(out.with_name(path.name)) for path in written]
+        placed = [settle(path, out.with_name(path.name)) for path in written]
     megabytes = sum(path.stat().st_size for path in placed) / 1e6
     say(f"Wrote {' and '.join(map(str, reversed(placed)))} ({megabytes:.1f} MB)")
     return card, placed

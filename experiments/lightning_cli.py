@@ -5,7 +5,6 @@ import logging
 import os
 import warnings
 from argparse import ArgumentError
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,11 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 import datamodules
 from callbacks.progress import EpochBar
 from callbacks.wandb_logger import WandbOptions
-from experiments.options import one_line, require_known, require_supported
+from experiments.options import dotted, one_line, require_known, require_supported
 from experiments.recipe import Recipe
-from railnets import registry
-from railnets.errors import UserError, require_range
+from railnets import checkpoint, registry
+from railnets.credentials import without_credentials
+from railnets.errors import UserError, existing, require_range
 from railnets.machine import has_native_bfloat16
 
 _TRAINER_DEFAULTS = {
@@ -33,12 +33,16 @@ _TRAINER_DEFAULTS = {
     "log_every_n_steps": 1,
 }
 # Advice from Lightning that does not apply here.
-_NOISE = (".*does not have many workers", ".*LeafSpec", ".*args parameter", ".*returned `None`")
-
-
-def _dotted(options: dict[str, Any]) -> Iterator[str]:
-    for key, value in options.items():
-        yield from (f"{key}.{inner}" for inner in value) if isinstance(value, dict) else [str(key)]
+_NOISE = (
+    ".*does not have many workers",
+    ".*LeafSpec",
+    ".*args parameter",
+    ".*returned `None`",
+    ".*sync_dist=True",
+    ".*Grad strides do not match",
+    ".*lr_scheduler.step",
+    ".*resuming from a checkpoint that ended",
+)
 
 
 class RecipeCLI(LightningCLI):
@@ -74,14 +78,15 @@ class RecipeCLI(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(WandbOptions, "wandb")
-        known = [*parser._option_string_actions, "--out"]
+        parser.add_argument("--init", type=str | None, help="A checkpoint to start from.")
+        known = [*parser._option_string_actions, "--out", "--resume"]
         for word in self.overrides:
             if (option := word.partition("=")[0]) == "--data.path":
                 raise UserError("--data.path would contradict DATA. Give the set as DATA only.")
             if option.startswith("--"):
                 require_known(option, known)
         for layer in self.recipe.layers:
-            for key in _dotted(layer):
+            for key in dotted(layer):
                 require_known(f"--{key}", known, f" in {self.recipe.path}")
 
     def _set_seed(self) -> None:
@@ -90,6 +95,26 @@ class RecipeCLI(LightningCLI):
 
     def before_instantiate_classes(self) -> None:
         require_supported(self.config.trainer)
+        self.init = self.config.init and Path(os.path.abspath(os.path.expanduser(self.config.init)))
+        if self.init:
+            self.config.init = str(self.init)
+            self._follow_init()
+
+    def _follow_init(self) -> None:
+        """The network is the checkpoint's, wherever the options leave it open."""
+        given = {key for layer in self.recipe.layers for key in dotted(layer)}
+        if "data.path" in given and not self.init.exists():
+            return  # a run's own config, which needs the file only if no epoch was finished
+        given |= {word.removeprefix("--").partition("=")[0] for word in self.overrides}
+        card = checkpoint.read(existing(self.init))[0]
+        if card.family != self.recipe.family:
+            raise UserError(
+                f"{self.init} is a model of {card.family}, and this recipe's is "
+                f"{self.recipe.family}. Use its own recipe."
+            )
+        for name in self.model_class.architecture:  # type: ignore[union-attr]
+            if f"model.{name}" not in given and name in card.architecture:
+                self.config.model[name] = card.architecture[name]
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
         """Waits for `build_trainer`: callbacks need the folder, which good data must earn first."""
@@ -113,22 +138,17 @@ class RecipeCLI(LightningCLI):
             )
         except (MisconfigurationException, ValueError) as error:
             raise one_line(error) from error
-        if trainer.world_size > 1:
-            raise UserError(
-                "Training on several devices is not supported yet. Use --trainer.devices 1."
-            )
         return trainer
 
     def options(self) -> dict[str, Any]:
         """Every value in force, as a recipe that repeats the run."""
         options: dict[str, Any] = {"family": self.recipe.family}
         for key, value in yaml.safe_load(self.parser.dump(self.config)).items():
-            options[key] = (
-                {k: v for k, v in value.items() if v is not None}
-                if isinstance(value, dict)
-                else value
-            )
-        return options
+            if isinstance(value, dict):
+                options[key] = {k: v for k, v in value.items() if v is not None}
+            elif value is not None:
+                options[key] = value
+        return without_credentials(options)
 
 
 def _listed(value: Any) -> list[Any]:

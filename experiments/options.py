@@ -8,6 +8,8 @@ from railnets.errors import UserError, nearest, require_range
 
 _AT_LEAST_ONE = ("check_val_every_n_epoch", "accumulate_grad_batches")
 _PRECISIONS = ("32", "32-true", "16", "16-mixed", "bf16", "bf16-mixed")
+_HARMLESS = ("data.path", "data.workers", "trainer.logger", "trainer.enable_progress_bar")
+_STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_true", "ddp_find_unused_parameters_false")
 _WANTED = re.compile(
     r"Expected an? (?:<class ')?([^\n]+?)(?:'>)?(?:\. Got value.*)?$", re.MULTILINE
 )
@@ -39,12 +41,40 @@ def require_supported(trainer: Any) -> None:
         require_range(1, None, **{"trainer.max_epochs": trainer.max_epochs})
     if trainer.precision is not None and str(trainer.precision) not in _PRECISIONS:
         raise UserError("--trainer.precision takes 32-true, 16-mixed or bf16-mixed.")
+    if isinstance(trainer.strategy, str) and trainer.strategy not in _STRATEGIES:
+        raise UserError("--trainer.strategy takes auto or ddp.")
     if trainer.overfit_batches:
         raise UserError(
             "--trainer.overfit_batches is not supported. Use --trainer.limit_train_batches."
         )
     if trainer.enable_checkpointing is False:
         raise UserError("`fit` always saves checkpoints. Remove --trainer.enable_checkpointing.")
+
+
+def dotted(options: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for key, value in options.items():
+        inner = value.items() if isinstance(value, dict) else [("", value)]
+        flat |= {f"{key}.{name}".rstrip("."): own for name, own in inner}
+    return flat
+
+
+def deciding(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that decide a run's result, by their dotted names."""
+    return {
+        key: value
+        for key, value in dotted(options).items()
+        if key not in _HARMLESS and not key.startswith("wandb")
+    }
+
+
+def differences(before: dict[str, Any], now: dict[str, Any], free: Collection[str]) -> list[str]:
+    before, now = deciding(before), deciding(now)
+    return [
+        f"--{key} from {before.get(key)} to {now.get(key)}"
+        for key in before | now
+        if before.get(key) != now.get(key) and key not in free
+    ]
 
 
 def one_line(error: Exception) -> UserError:

@@ -16,6 +16,11 @@ class Recipe(NamedTuple):
     layers: list[dict[str, Any]]  # later ones override earlier ones
     variants: dict[str, dict[str, Any]]  # for `compare`: dotted options, by the variant's name
 
+    @property
+    def name(self) -> str:
+        """As RECIPE on the command line."""
+        return self.path.stem if self.path.parent in _FOLDERS else str(self.path)
+
 
 def _built_in(name: str) -> Path:
     known = {path.stem: path for folder in _FOLDERS for path in sorted(folder.glob("*.yaml"))}

@@ -1,6 +1,7 @@
 """Scoring a model, or another tool's predictions, on a split."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,11 +29,15 @@ log = logging.getLogger(__name__)
 _SURE_REGION = 0.5  # another tool's outlines count from this score
 
 
-def score_model(model: Model, data: Any, split: str, weather: str | None = None) -> Scores:
+def score_model(
+    model: Model, data: Any, split: str, weather: str | None = None, most: int = sys.maxsize
+) -> Scores:
     """`data` is a DataModule from `for_scoring`. Weather is the same for every model."""
     predictor, rng = model.predictor, np.random.default_rng(0)
     evaluation = registry.find(model.card.family, "evaluation")(predictor.spec)
-    for batch in progress(data.full_size(split), f"Scoring in {weather}" if weather else "Scoring"):
+    for batch in progress(
+        data.full_size(split, most), f"Scoring in {weather}" if weather else "Scoring"
+    ):
         pictures, truths = zip(*batch, strict=True)
         if weather:
             pictures = tuple(WEATHERS[weather](one, TEST_STRENGTH, rng) for one in pictures)

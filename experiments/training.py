@@ -4,22 +4,34 @@ import json
 import logging
 import re
 from pathlib import Path
+from typing import Any
 
-import yaml
+import torch
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import LambdaCallback
 
 from callbacks.averaging import RunningAverage
-from callbacks.checkpoints import BEST, LAST, AtomicCheckpointIO, BestAndLast
+from callbacks.checkpoints import BEST, LAST, AtomicCheckpointIO, BestAndLast, Progress
+from callbacks.guard import FiniteGuard
 from callbacks.history import METRICS, History
 from callbacks.report import REPORT, write_report
+from callbacks.seeding import SeedEachStep
 from callbacks.wandb_logger import WandbRun
 from datamodules.catalog import Catalog
+from datamodules.fingerprint import fingerprint
+from experiments import resuming
+from experiments.fine_tuning import adopt_weights
 from experiments.lightning_cli import RecipeCLI
 from experiments.options import one_line
-from experiments.run_folder import CONFIG, claim, require_free
+from experiments.processes import together
+from experiments.run_folder import CONFIG, locked, require_free, write_config
+from experiments.scoring import score_model
+from experiments.stopping import stop_on_sigterm
 from experiments.terminal import print_scores, say
 from railnets import load
+from railnets.errors import UserError
+from railnets.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -30,59 +42,138 @@ OUTPUTS = (CONFIG, BEST, LAST, METRICS, REPORT, SPLITS)
 def _save_split(catalog: Catalog, path: Path) -> None:
     splits = sorted({str(sample.split) for sample in catalog.samples})
     names = {split: [sample.name for sample in catalog.split(split)] for split in splits}
-    path.write_text(json.dumps(names, indent=1), "utf-8")
+    write_text(path, json.dumps(names, indent=1))
     log.info(f"The split is saved in {path}.")
 
 
-def _fit(trainer: Trainer, cli: RecipeCLI) -> None:
-    try:
-        trainer.fit(cli.model, datamodule=cli.datamodule)
-    except (MisconfigurationException, ValueError) as error:
-        # Lightning checks some options only once it knows the number of batches.
-        if not re.search("`(limit_.*_batches|val_check_interval)`", str(error)):
-            raise
-        raise one_line(error) from error
+def _explained(error: BaseException, data: Any) -> BaseException:
+    if isinstance(error, SystemExit) and isinstance(error.__context__, KeyboardInterrupt):
+        return error.__context__  # Lightning exits by itself
+    if isinstance(error, torch.OutOfMemoryError | MemoryError) or re.search(
+        "can't allocate memory|out of memory|not enough memory", str(error)
+    ):
+        return UserError(
+            f"Memory ran out. Lower --data.batch_size, which is {data.batch_size}, or "
+            f"--data.image_size, which is {data.image_size}."
+        )
+    # Lightning checks some options only once it knows the number of batches.
+    if isinstance(error, MisconfigurationException | ValueError) and re.search(
+        "`(limit_.*_batches|val_check_interval|max_epochs)`|current_epoch=", str(error)
+    ):
+        return one_line(error)
+    return error
 
 
-def train(cli: RecipeCLI, folder: Path) -> None:
-    require_free(folder, OUTPUTS)
-    options, data = cli.options(), cli.datamodule
-    history, saved = History(folder), BestAndLast(folder, options)
-    wandb = WandbRun(folder, cli.config_init.wandb)
-    averaging = [RunningAverage()] if cli.model.averages_weights else []
-    trainer = cli.build_trainer([*averaging, history, saved], wandb, AtomicCheckpointIO())
-    data.setup("fit")
-    cli.model.build(data.spec)
+class _Run:
+    def __init__(self, cli: RecipeCLI, folder: Path, resume: bool) -> None:
+        self.cli, self.folder, self.resume, self.data = cli, folder, resume, cli.datamodule
+        self.options = cli.options()
+        self.history, self.saver = History(folder), BestAndLast(folder, self.options)
+        self.wandb = WandbRun(folder, cli.config_init.wandb)
+        callbacks = [
+            SeedEachStep(self.data.seed),
+            FiniteGuard(),
+            *([RunningAverage()] if cli.model.averages_weights else []),
+            # Lightning's own handler waits for the step to end, and then exits with 0.
+            LambdaCallback(on_train_start=lambda *_: stop_on_sigterm()),
+            self.history,
+            self.saver,
+        ]
+        self.trainer: Trainer = cli.build_trainer(callbacks, self.wandb, AtomicCheckpointIO())
+        self.saved: resuming.Saved | None = None
 
-    with claim(folder, CONFIG) as file:
-        yaml.safe_dump(options, file, sort_keys=False, allow_unicode=True)
-    if data.catalog.sides:
-        _save_split(data.catalog, folder / SPLITS)
-    counts = [len(data.catalog.split(split)) for split in ("train", "val")]
-    log.info(
-        f"Training {cli.recipe.family} on {counts[0]} pictures, validating on {counts[1]} "
-        f"({trainer.strategy.root_device}, {trainer.precision}), into {folder}"
-    )
-    if wandb in trainer.loggers:
-        wandb.start(options)
-        saved.run = wandb.address()
-    try:
-        _fit(trainer, cli)
-        shown = data.show(load(folder / BEST).predictor)
-        write_report(folder, history, saved, data, shown)
-    except BaseException:
-        wandb.finish(saved.best_scores, exit_code=1)
-        if not saved.best_epoch:  # nothing was learned, so the folder is free for another try
+    def prepare(self) -> None:
+        """Everything that may be refused, before anything is written."""
+        cli, data = self.cli, self.data
+        self.saved = resuming.read_saved(self.folder) if self.resume else None
+        if self.saved:
+            data.follow(data.spec, self.saved.card.sides)
+        pictures = fingerprint(data.catalog)
+        self.saver.progress = Progress(cli.recipe.path.name, pictures)
+        if self.saved:
+            resuming.require_unchanged(self.saved, cli.recipe, self.options, data, pictures)
+            self.saver.progress = self.saved.progress
+            cli.model.build(data.spec, untrained=True)
+        elif cli.init:
+            self.saver.progress.inherited = adopt_weights(
+                cli.init, cli.model, data.spec, data.catalog
+            )
+        else:
+            cli.model.build(data.spec)
+
+    def begin(self) -> None:
+        folder, catalog, trainer = self.folder, self.data.catalog, self.trainer
+        write_config(folder, self.options)
+        if catalog.sides:
+            _save_split(catalog, folder / SPLITS)
+        counts = [len(catalog.split(split)) for split in ("train", "val")]
+        processes = f"{trainer.world_size} process{'es' * (trainer.world_size > 1)}"
+        log.info(
+            f"Training {self.cli.recipe.family} on {counts[0]} pictures, validating on {counts[1]} "
+            f"({trainer.strategy.root_device}, {trainer.precision}, {processes}), into {folder}"
+        )
+        if self.saved:
+            log.info(f"Resuming after epoch {self.saved.epochs}, with the options in {CONFIG}.")
+            self.history.keep_until(self.saved.epochs)
+        if self.wandb in trainer.loggers:
+            self.wandb.start(self.options, self.saved.card.run if self.saved else {})
+            self.saver.run = self.wandb.address()
+
+    def fit(self) -> None:
+        cli, last = self.cli, self.folder / LAST if self.saved else None
+        if self.saver.progress.stopped_early:
+            return
+        words = ["fit", f"--out={self.folder}", *["--resume"] * self.resume, *cli.overrides]
+        with together(self.trainer, [*words, "--", cli.recipe.name, str(self.data.path)]):
+            self.trainer.fit(cli.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+
+    def end(self) -> None:
+        folder, saver, best = self.folder, self.saver, load(self.folder / BEST)
+        if saver.progress.best_fitness is not None and not saver.best_scores.summary:
+            # The best epoch came before the run was resumed.
+            saver.best_scores = score_model(best, self.data, "val", most=self.data.val_pictures)
+        shown = self.data.show(best.predictor)
+        write_report(folder, self.history, saver, self.data, shown)
+        if saver.best_scores.summary:
+            heading = f"Validation of {folder / BEST}, from epoch {saver.progress.best_epoch}"
+            print_scores(heading, saver.best_scores)
+        else:
+            log.warning(f"No validation ran, so {BEST} is the last epoch, with default thresholds.")
+        say(f"\nThe report is {folder / REPORT}")
+        self.wandb.log_pictures(shown, self.data.spec)
+        if self.wandb.options.checkpoint:
+            self.wandb.log_model([folder / BEST], saver.run, alias="best")
+        self.wandb.finish(saver.best_scores, fitness=saver.progress.best_fitness)
+
+    def fail(self, error: BaseException) -> None:
+        folder = self.folder
+        if isinstance(error, KeyboardInterrupt) or (folder / LAST).exists():
+            command = resuming.command(self.cli.recipe, self.data.path, folder)
+            log.warning(f"The run stopped. To go on from its last finished epoch:\n  {command}")
+        elif not (folder / BEST).exists():  # nothing was learned, so the folder is free again
             for name in (CONFIG, SPLITS, METRICS):
                 (folder / name).unlink(missing_ok=True)
-        raise
-    if saved.best_scores.summary:
-        heading = f"Validation of {folder / BEST}, from epoch {saved.best_epoch}"
-        print_scores(heading, saved.best_scores)
-    else:
-        log.warning(f"No validation ran, so {BEST} is the last epoch, with default thresholds.")
-    say(f"\nThe report is {folder / REPORT}")
-    wandb.log_pictures(shown, data.spec)
-    if wandb.options.checkpoint:
-        wandb.log_model([folder / BEST], saved.run, alias="best")
-    wandb.finish(saved.best_scores, fitness=saved.best_fitness)
+        self.wandb.finish(self.saver.best_scores, exit_code=1)
+
+
+def train(cli: RecipeCLI, folder: Path, resume: bool = False) -> None:
+    run = _Run(cli, folder, resume)
+    if not run.trainer.is_global_zero:
+        logging.disable(logging.WARNING)
+        run.data.setup("fit")
+        run.prepare()
+        run.fit()
+        return
+    taken = () if resume and (folder / CONFIG).exists() else OUTPUTS
+    require_free(folder, taken, resumable=True)
+    run.data.setup("fit")
+    with locked(folder, "fit"):
+        require_free(folder, taken, resumable=True)
+        run.prepare()
+        try:
+            run.begin()
+            run.fit()
+            run.end()
+        except BaseException as error:
+            run.fail(explained := _explained(error, run.data))
+            raise explained from error.__cause__ if explained is error else error

@@ -1,5 +1,6 @@
 """The checkpoint format: Lightning's, with the model's card under one more key."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ from railnets.errors import UserError
 CARD_KEY = "railnets"
 
 
-def read(path: Path) -> tuple[Card, dict[str, torch.Tensor]]:
-    """Return the card and the weights. Nothing in the file can run."""
+def read(path: Path) -> tuple[Card, dict[str, Any]]:
+    """Return the card and the whole content. Nothing in the file can run."""
     with path.open("rb") as file:
         try:
-            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
-            return card_from(checkpoint[CARD_KEY], path), checkpoint["state_dict"]
+            if zipfile.ZipFile(file).testzip():  # torch reads weights without their checksums
+                raise zipfile.BadZipFile
+            file.seek(0)
+            content = torch.load(file, map_location="cpu", weights_only=True)
+            return card_from(content[CARD_KEY], path), content
         except UserError:
             raise
         except Exception as error:  # a foreign file can make the loader raise anything
@@ -27,13 +31,18 @@ def read(path: Path) -> tuple[Card, dict[str, torch.Tensor]]:
             ) from error
 
 
+def module_from(card: Card, content: dict[str, Any], path: Path) -> Any:
+    try:
+        module = registry.find(card.family, "module").from_card(card)
+        module.load_state_dict(content["state_dict"])
+    except UserError:
+        raise
+    except Exception as error:  # the file's values reach every constructor
+        raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
+    return module
+
+
 def open_module(path: Path) -> tuple[Card, Any]:
     """The card, and its family's LightningModule, ready to predict on a CPU."""
-    card, weights = read(path)
-    module_class = registry.find(card.family, "module")
-    try:
-        module = module_class.from_card(card)
-        module.load_state_dict(weights)
-    except (RuntimeError, TypeError, KeyError) as error:
-        raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
-    return card, module.eval()
+    card, content = read(path)
+    return card, module_from(card, content, path).eval()

@@ -1,11 +1,16 @@
 """Finding and writing files."""
 
+import csv
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 PREDICTIONS, OVERLAYS, MASKS = "predictions.jsonl", "overlays", "masks"
+PARTIAL = ".railnets-partial"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 
@@ -46,9 +51,37 @@ def place(folder: Path, name: str) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a neighbouring path to write, which takes `path`'s place only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:
         yield partial
-        partial.replace(path)
+        settle(partial, path)
+    except OSError as error:
+        error.filename = os.fspath(path)  # a full disk names no file
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def settle(written: Path, path: Path) -> Path:
+    """Rename, once the content is on the disk: after a power cut, `path` is never empty."""
+    with written.open("r+b") as file:
+        os.fsync(file)
+    return written.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8", errors="replace", newline="")
+
+
+def _cell(value: Any, digits: int) -> Any:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"  # so that a spreadsheet keeps it as text
+    return f"{value:.{digits}g}" if isinstance(value, float) else value
+
+
+def write_csv(path: Path, columns: Iterable[str], rows: list[dict[str, Any]], digits: int) -> None:
+    writer = csv.DictWriter(text := io.StringIO(), list(columns))
+    writer.writeheader()
+    writer.writerows({name: _cell(value, digits) for name, value in row.items()} for row in rows)
+    write_text(path, text.getvalue())

@@ -10,6 +10,7 @@ from lightning import LightningModule, Trainer
 from railnets import registry
 from railnets.card import Card, card_from
 from railnets.checkpoint import CARD_KEY
+from railnets.distributed import adopt_first_buffers, from_all
 from railnets.errors import UserError
 from railnets.machine import keep_freed_memory
 from railnets.optim import Schedule, rate_factor
@@ -53,6 +54,28 @@ class FamilyModule(LightningModule):
     def pretrained(self) -> bool:
         return False
 
+    def class_layers(self) -> dict[str, list[Any]]:
+        """The layers that have a row per class, with what each row stands for."""
+        raise NotImplementedError
+
+    def take_weights(self, source: Self) -> list[str]:
+        """Those that fit. Classes are matched by name, and the new ones are returned."""
+        theirs, their_rows = source.network.state_dict(), source.class_layers()
+        own_rows = self.class_layers()
+        for name, weight in self.network.state_dict().items():
+            layer = name if name in own_rows else name.rpartition(".")[0]
+            if name not in theirs or theirs[name].shape[1:] != weight.shape[1:]:
+                continue
+            if layer in own_rows:
+                for row, label in enumerate(own_rows[layer]):
+                    if label in their_rows[layer]:
+                        weight[row] = theirs[name][their_rows[layer].index(label)]
+            elif theirs[name].shape == weight.shape:
+                weight.copy_(theirs[name])
+        known = {label for rows in their_rows.values() for label in rows}
+        labels = dict.fromkeys(label for rows in own_rows.values() for label in rows)
+        return [label for label in labels if label not in known and isinstance(label, str)]
+
     def build(self, spec: Any, untrained: bool = False) -> None:
         self.network = self.make_network(spec, untrained).to(memory_format=torch.channels_last)
         self.spec = spec
@@ -81,15 +104,23 @@ class FamilyModule(LightningModule):
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
+    def end_without_learning(self) -> torch.Tensor:
+        """The training step of a model that is fitted in one go. Several processes need a loss."""
+        self.trainer.should_stop = True
+        return sum(parameter.sum() for parameter in self.parameters()) * 0  # type: ignore[return-value]
+
     def log_losses(self, loss: torch.Tensor, terms: dict[str, torch.Tensor], count: int) -> None:
         logged = {"train/loss": loss} | {f"train/{name}_loss": term for name, term in terms.items()}
-        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=count)
+        # A step whose loss is not finite is skipped, and must not hide the epoch's mean.
+        logged = {name: value.detach().nan_to_num(0, 0, 0) for name, value in logged.items()}
+        self.log_dict(logged, on_step=False, on_epoch=True, batch_size=count, sync_dist=True)
 
     def predictor(self) -> Any:
         predictor = registry.find(self.family, "predictor")
         return predictor.from_card(TorchEngine(self.network), self.card(), None, None)
 
     def on_test_epoch_start(self) -> None:
+        adopt_first_buffers(self.network)
         self.evaluation = registry.find(self.family, "evaluation")(self.spec)
 
     def on_validation_epoch_start(self) -> None:
@@ -104,13 +135,20 @@ class FamilyModule(LightningModule):
     def score_validation(self) -> Scores:
         return self.evaluation.compute()
 
+    def _gather_evaluation(self) -> None:
+        self.evaluation, *others = from_all(self.evaluation)
+        for other in others:
+            self.evaluation.merge(other)
+
     def on_validation_epoch_end(self) -> None:
+        self._gather_evaluation()
         scores = self.score_validation()
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             self.calibration = scores.calibration
         self._publish("val", scores)
 
     def on_test_epoch_end(self) -> None:
+        self._gather_evaluation()
         self._publish("test", self.evaluation.compute(self.predictor().thresholds))
 
     def _publish(self, split: str, scores: Scores) -> None:
@@ -124,7 +162,7 @@ class FamilyModule(LightningModule):
 
     @classmethod
     def from_card(cls, card: Card) -> Self:
-        module = cls(**card.architecture)
+        module = cls(**{n: v for n, v in card.architecture.items() if n in cls.architecture})
         module._adopt(card)
         return module
 

@@ -63,7 +63,9 @@ class MuonAdamW(torch.optim.AdamW):
         by_shape = defaultdict(list)
         for weight in group["params"]:
             if weight.grad is not None:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                if not (state := self.state[weight]):  # AdamW loads no state without a step
+                    state.update(velocity=torch.zeros_like(weight), step=torch.zeros(()))
+                velocity = state["velocity"]
                 velocity.lerp_(weight.grad, 1 - _MOMENTUM)
                 ahead = weight.grad.lerp(velocity, _MOMENTUM).flatten(1)
                 by_shape[ahead.shape].append((weight, ahead))

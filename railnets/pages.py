@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from railnets.files import replacing
+from railnets.files import write_text
 from railnets.scores import show, title
 
 
@@ -51,6 +51,4 @@ def write_page(path: Path, heading: str, lead: str, sections: Sequence[Section])
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(show=show, name=title)
     template = environment.from_string((files("railnets") / "page.html").read_text("utf-8"))
-    with replacing(path) as partial:
-        page = template.render(heading=heading, lead=lead, sections=sections)
-        partial.write_text(page, "utf-8", errors="replace")
+    write_text(path, template.render(heading=heading, lead=lead, sections=sections))

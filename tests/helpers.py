@@ -14,6 +14,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from datamodules.catalog import read_catalog
 
+SCRIPT = Path(sysconfig.get_path("scripts"), "railnets")
 WIDTH, HEIGHT = 80, 60
 ROW = "0 0.25 0.5 0.25 0.5"
 BOX = (10, 15, 30, 45)  # what ROW means
@@ -22,8 +23,7 @@ QUICK = ["--data.image_size=64", "--trainer.max_epochs=1", "--trainer.logger=fal
 
 
 def command(*words, **options):
-    script = Path(sysconfig.get_path("scripts"), "railnets")
-    arguments = [script, *map(str, words)]
+    arguments = [SCRIPT, *map(str, words)]
     return subprocess.run(
         arguments, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
     )
@@ -66,6 +66,10 @@ def yolo_files(row=ROW, yaml=YAML, counts=(("train", 2), ("val", 1))):
             files[f"{split}/images/{split[0]}{index}.jpg"] = None
             files[f"{split}/labels/{split[0]}{index}.txt"] = row
     return files
+
+
+def class_files():
+    return {f"{split}/{n % 3}/{n}x.png": None for split in ("train", "val") for n in range(9)}
 
 
 def read(path):

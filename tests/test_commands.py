@@ -28,7 +28,7 @@ def history(folder):
 
 
 def test_fit_learns_and_leaves_its_files(run_folder):
-    names = {path.name for path in run_folder.iterdir()}
+    names = {path.name for path in run_folder.iterdir()} - {".lock"}
     assert names == {"config.yaml", "best.ckpt", "last.ckpt", "metrics.csv", "report.html", "wandb"}
     rows = history(run_folder)
     assert [row["epoch"] for row in rows] == list(range(1, 25))

@@ -17,7 +17,15 @@ from railnets.hdta.module import HDTAModule
 from railnets.hdta.scene import SceneSpec
 from railnets.runtime.onnx_engine import OnnxEngine
 from railnets.runtime.pictures import read_picture
-from tests.helpers import QUICK, documented, wandb_records, wandb_run, write, yolo_files
+from tests.helpers import (
+    QUICK,
+    class_files,
+    documented,
+    wandb_records,
+    wandb_run,
+    write,
+    yolo_files,
+)
 
 RUNTIMES = ["onnx", "xml"]
 
@@ -180,10 +188,7 @@ def test_int8_is_smaller_and_keeps_its_scores(exports, run_folder, scenes, railn
     ],
 )
 def test_classifiers_export(recipe, options, railnets, tmp_path):
-    data = write(
-        tmp_path / "set",
-        {f"{s}/{n % 3}/{n}x.png": None for s in ("train", "val") for n in range(9)},
-    )
+    data = write(tmp_path / "set", class_files())
     assert railnets("fit", recipe, data, "--out", tmp_path, *QUICK, *options).status == 0
     assert railnets("export", tmp_path / "best.ckpt", "--out", tmp_path / "a.onnx").status == 0
     pictures = sorted(data.glob("val/*/*"))

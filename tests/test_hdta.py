@@ -127,3 +127,13 @@ def test_muon_agrees_with_torchs_on_a_matrix():
         ours.step()
         theirs.step()
     assert (convolution.weight.flatten(1) - matrix).norm() < 0.05 * (matrix - start).norm()
+
+
+def test_compiling_breaks_no_graph():
+    network = make_hdta(2, 2, "edge", state_size=2).to(memory_format=torch.channels_last)
+    pictures, results = torch.randint(0, 255, (2, 3, 32, 64), dtype=torch.uint8), []
+    for forward in (network, torch.compile(network, fullgraph=True, backend="aot_eager")):
+        levels, regions = forward(pictures)
+        loss = regions.square().mean() + sum(level.logits.mean() for level in levels)
+        results.append([loss, *torch.autograd.grad(loss, list(network.backbone.parameters()))])
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)

@@ -8,14 +8,14 @@ import torch
 from railnets.scan import parallel, reference, selective_scan
 
 
-def operands(batch, height, width, channels, rank=2, spread=1.0):
+def operands(batch, height, width, channels, rank=2, states=1, spread=1.0):
     torch.manual_seed(0)
     tensors = [
         torch.randn(batch, height, width, channels),
-        torch.randn(batch, height, width, 4, rank + 2),
+        torch.randn(batch, height, width, 4, rank + 2 * states),
         torch.randn(4, rank, channels) * spread,
         torch.randn(4, channels) * 2 - 3,
-        -torch.rand(4, channels) * 2,
+        -torch.rand(4, states * channels) * 2,
         torch.randn(channels),
     ]
     return [tensor.requires_grad_() for tensor in tensors]
@@ -24,7 +24,7 @@ def operands(batch, height, width, channels, rank=2, spread=1.0):
 def results(scan, inputs):
     y = scan(*inputs)
     weights = torch.randn(y.shape, generator=torch.Generator().manual_seed(1))
-    return [y, *torch.autograd.grad(y, inputs, weights.to(y.dtype), materialize_grads=True)]
+    return [y, *torch.autograd.grad(y, inputs, weights.to(y), materialize_grads=True)]
 
 
 def assert_matches_reference(scan, inputs, tolerance):
@@ -56,6 +56,7 @@ def test_reference_is_a_geometric_series_along_each_path():
         (1, 1, 9, 3),
         (2, 1, 1, 16),
         (1, 41, 37, 48),
+        (2, 5, 7, 20, 2, 16),
     ],
 )
 def test_values_and_gradients_match_the_reference(scan, shape):
@@ -75,7 +76,9 @@ def test_other_precisions(dtype, tolerance):
 
 
 def test_operator_is_registered_correctly():
-    outcome = torch.library.opcheck(torch.ops.railnets.selective_scan, operands(2, 3, 5, 20))
+    outcome = torch.library.opcheck(
+        torch.ops.railnets.selective_scan, (operands(2, 3, 5, 20), "auto")
+    )
     assert set(outcome.values()) == {"SUCCESS"}
 
 
@@ -89,7 +92,7 @@ def test_kernel_follows_torch_threads_and_comes_from_the_cache():
     selective_scan(*operands(1, 2, 2, 16))
     script = """
 import numba, torch
-from railnets.scan import kernel, selective_scan
+from railnets.scan import numba_kernel as kernel, selective_scan
 torch.set_num_threads(1)
 shapes = (1, 2, 2, 16), (1, 2, 2, 4, 3), (4, 1, 16), (4, 16), (4, 16), (16,)
 selective_scan(*map(torch.zeros, shapes))

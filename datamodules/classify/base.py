@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from torch.utils.data import DataLoader, IterableDataset
 
-from datamodules.base import CatalogDataModule
+from datamodules.base import CatalogDataModule, evaluation_batch
 from datamodules.catalog import read_catalog
 from datamodules.classify.drawing import (
     AugmentedItems,
@@ -35,7 +35,6 @@ from railnets.scores import Shown
 log = logging.getLogger(__name__)
 
 _WIDEST = 2  # the largest ratio of an input's sides
-_EVALUATION_PIXELS = 2**22  # in one batch
 
 
 class _FullSize(IterableDataset):
@@ -69,8 +68,9 @@ class ClassDataModule(CatalogDataModule):
         mirror: bool,
         val_pictures: int,
         weather: float,
+        workers: int | None,
     ) -> None:
-        super().__init__(path, batch_size, val_pictures, weather)
+        super().__init__(path, batch_size, val_pictures, weather, workers)
         require_range(16, 2048, image_size=image_size)
         require_range(2, None, batch_size=batch_size)  # for batch norm
         require_range(0, 1, balance=balance)
@@ -164,17 +164,17 @@ class ClassDataModule(CatalogDataModule):
 
     def train_dataloader(self) -> DataLoader:
         dataset, sampler = self.augmented(self.jitter._replace(weather=self.weather))
-        return DataLoader(dataset, self.batch_size, sampler=sampler, collate_fn=collate)
+        return self.training_loader(dataset, sampler, self.batch_size, collate)
 
     def scored(self, split: str, most: int = sys.maxsize) -> DataLoader:
         items, pictures = self.prepared(split, most)
-        pairs: Any = [(picture, item.target) for picture, item in zip(pictures, items, strict=True)]
-        return DataLoader(pairs, 256, collate_fn=list)
+        pairs = [(picture, item.target) for picture, item in zip(pictures, items, strict=True)]
+        return self.scoring_loader(pairs, 256)
 
     def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
         items = spread(self.items(split), most)
         largest = max(np.prod(_sides(item)) for item in items)
-        batch_size = int(np.clip(_EVALUATION_PIXELS // largest, 1, 256))
+        batch_size = evaluation_batch(largest, 256)
         return DataLoader(_FullSize(items, self.spec), batch_size, collate_fn=list)
 
     def show(self, predictor: ClassPredictor) -> list[Shown]:

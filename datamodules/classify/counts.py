@@ -17,6 +17,7 @@ from datamodules.kinship import connect, find_links, time_order
 from datamodules.preview import spread
 from datamodules.sample import Sample
 from railnets.classify.spec import ClassSpec, count_value, count_values
+from railnets.distributed import own_share
 from railnets.errors import UserError, require_choices, require_range
 
 _JITTER = Jitter(turn=5, zoom=(0.85, 1.0), colour=1.0)  # never enlarged: nobody may leave the view
@@ -62,6 +63,7 @@ class CountDataModule(ClassDataModule):
         jitter: Whether to vary the position, size and colour of all pictures too.
         val_pictures: Validation takes at most this many pictures, at even intervals.
         weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
+        workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
     """
 
     def __init__(
@@ -80,9 +82,18 @@ class CountDataModule(ClassDataModule):
         jitter: bool = True,
         val_pictures: int = 2000,
         weather: float = 0.0,
+        workers: int | None = None,
     ) -> None:
         super().__init__(
-            path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures, weather
+            path,
+            image_size,
+            keep_aspect,
+            batch_size,
+            balance,
+            mirror,
+            val_pictures,
+            weather,
+            workers,
         )
         require_range(1, 100, highest=highest)
         self.count, self.highest = [count] if isinstance(count, str) else count, highest
@@ -145,22 +156,23 @@ class CountDataModule(ClassDataModule):
 
     def with_rare_copies(self, most: int) -> Batches:
         """What the SVM is fitted on: training pictures as they are, and copies of the rare ones.
-        Each class has an even share of `most`."""
+        Each class has an even share of `most`, and each process its share of the result."""
         dataset, sampler = self.augmented(Jitter())
         groups = fold_groups([item.sample for item in dataset.items])
         by_class = defaultdict(list)
-        for at, (index, copy) in enumerate(sampler.draws):
+        for at, (index, copy) in enumerate(sampler.entries):
             by_class[dataset.items[index].target.argmax()].append(
                 Draw(index, copy, (self.seed, at))
             )
+        share = math.ceil(most / len(by_class))
+        chosen = [draw for draws in by_class.values() for draw in spread(draws, share)]
         return _batches(
             (drawn.picture, drawn.target.argmax(), groups[draw.item])
-            for draws in by_class.values()
-            for draw in spread(draws, math.ceil(most / len(by_class)))
+            for draw in own_share(chosen)
             for drawn in [dataset[draw]]
         )
 
     def plain(self, split: str) -> Batches:
         items, pictures = self.prepared(split, self.val_pictures)
-        labels = [item.target.argmax() for item in items]
-        return _batches(zip(pictures, labels, range(len(items)), strict=True))
+        own = own_share(range(len(items)))
+        return _batches((pictures[index], items[index].target.argmax(), index) for index in own)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import Dataset
 
 from datamodules.classify.items import Item
+from datamodules.sharing import EpochSampler
 from datamodules.weather import sometimes
 from railnets.classify.module import ClassBatch
 from railnets.classify.spec import ClassSpec
@@ -57,23 +58,16 @@ def rare_copies(targets: np.ndarray, several: bool, balance: float) -> np.ndarra
     return np.repeat(np.arange(len(targets)), np.diff(wanted, prepend=0))
 
 
-class BalancedSampler(Sampler[Draw]):
+class BalancedSampler(EpochSampler):
     def __init__(self, count: int, copies: np.ndarray, seed: int, batch_size: int) -> None:
-        self.draws = [(i, False) for i in range(count)] + [(i, True) for i in copies.tolist()]
-        if len(self.draws) % batch_size == 1:  # batch norm cannot train on one picture
-            self.draws.append((0, True))
-        self.seed, self.epoch = seed, 0
+        self.entries = [(i, False) for i in range(count)] + [(i, True) for i in copies.tolist()]
+        super().__init__(len(self.entries))
+        self.num_samples += self.num_samples % batch_size == 1  # batch norm needs two pictures
+        self.seed = seed
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def __len__(self) -> int:
-        return len(self.draws)
-
-    def __iter__(self) -> Iterator[Draw]:
-        for at in np.random.default_rng([self.seed, self.epoch]).permutation(len(self)).tolist():
-            item, copy = self.draws[at]
-            yield Draw(item, copy, (self.seed, self.epoch, at))
+    def draws(self) -> Iterator[Draw]:
+        order = np.random.default_rng([self.seed, self.epoch]).permutation(len(self.entries))
+        return (Draw(*self.entries[at], (self.seed, self.epoch, at)) for at in order.tolist())
 
 
 class AugmentedItems(Dataset[Drawn]):
@@ -89,6 +83,9 @@ class AugmentedItems(Dataset[Drawn]):
     ) -> None:
         self.items, self.pictures, self.size = items, pictures, np.array([spec.width, spec.height])
         self.jitters = jitter, jitter._replace(mirror=may_mirror, turn=max(jitter.turn, _COPY_TURN))
+
+    def names(self, draw: Draw) -> list[str]:
+        return [self.items[draw.item].sample.name]
 
     def __getitem__(self, draw: Draw) -> Drawn:
         item, picture = self.items[draw.item], self.pictures[draw.item]

@@ -68,6 +68,7 @@ class GearDataModule(ClassDataModule):
         jitter: Whether to vary position, size and colour too.
         val_pictures: Each epoch is validated on at most this many crops, at even intervals.
         weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
+        workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
     """
 
     oversize = 1.25
@@ -88,9 +89,18 @@ class GearDataModule(ClassDataModule):
         jitter: bool = True,
         val_pictures: int = 20_000,
         weather: float = 0.0,
+        workers: int | None = None,
     ) -> None:
         super().__init__(
-            path, image_size, keep_aspect, batch_size, balance, mirror, val_pictures, weather
+            path,
+            image_size,
+            keep_aspect,
+            batch_size,
+            balance,
+            mirror,
+            val_pictures,
+            weather,
+            workers,
         )
         require_range(0, 1, margin=margin)
         self.person, self.shows = person, shows

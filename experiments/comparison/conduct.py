@@ -1,5 +1,6 @@
 """One comparison, from its variants to a folder of results."""
 
+import itertools
 import json
 import logging
 from collections.abc import Iterator
@@ -11,12 +12,13 @@ from callbacks.checkpoints import AtomicCheckpointIO
 from callbacks.report import REPORT
 from callbacks.wandb_logger import WandbRun
 from experiments.comparison import runs
-from experiments.comparison.folder import TABLE, default_folder, occupy, shared_terms, write_recipe
+from experiments.comparison.folder import TABLE, default_folder, occupy, shared_terms
 from experiments.comparison.outputs import readable_rows, write_report, write_table
 from experiments.comparison.summary import Outcome, findings, summarise
 from experiments.comparison.variants import Variant
 from experiments.lightning_cli import RecipeCLI
 from experiments.recipe import Recipe
+from experiments.run_folder import write_config
 from experiments.terminal import print_table, say
 from railnets.errors import UserError
 
@@ -55,16 +57,17 @@ def conduct(
 ) -> int:
     """Returns the exit status: 1 where some runs failed."""
     shared, outcomes = RecipeCLI(recipe, data, overrides), []
-    for variant in variants:  # a mistake in any of them is refused before the first one trains
-        model = RecipeCLI(recipe, data, [*overrides, *variant.overrides]).model
-        backbone = model.hparams.get("backbone", recipe.family)
-        outcomes.append(Outcome(variant.name, backbone, model.pretrained))
+    # A mistake in any variant is refused before the first one trains.
+    parsed = (RecipeCLI(recipe, data, [*overrides, *variant.overrides]) for variant in variants)
+    first = next(parsed)
+    for variant, cli in zip(variants, itertools.chain([first], parsed), strict=True):
+        backbone = cli.model.hparams.get("backbone", recipe.family)
+        outcomes.append(Outcome(variant.name, backbone, cli.model.pretrained))
     options = shared.options()
     shared.build_trainer([], logger=False, checkpoint_io=AtomicCheckpointIO())
     with _without_data_notes():
-        first = RecipeCLI(recipe, data, [*overrides, *variants[0].overrides]).datamodule
-        first.setup("fit")
-    catalog = first.catalog
+        first.datamodule.setup("fit")
+    catalog = first.datamodule.catalog
     terms, wandb = shared_terms(options, catalog), shared.config_init.wandb
     seeds = [options["seed_everything"] + step for step in range(seed_count)]
     # Seed by seed, so that a comparison that is cut short has met every variant.
@@ -77,7 +80,8 @@ def conduct(
     places = {key: folder / name for key, name in names.items()}
 
     with occupy(folder, terms, set(names.values())) as group:
-        group, plain = wandb.group or group, write_recipe(folder, options)
+        # Runs start from this copy, so editing the recipe meanwhile changes nothing.
+        group, plain = wandb.group or group, write_config(folder, options)
         for count, ((index, seed), place) in enumerate(places.items(), start=1):
             name, done = f"{variants[index].name} seed {seed}", runs.is_finished(place)
             say(f"Run {count} of {len(places)}: {name}{', done before' if done else ''}")

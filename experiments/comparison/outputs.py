@@ -1,6 +1,5 @@
 """A comparison's table and report."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +7,14 @@ import yaml
 
 from callbacks.report import REPORT, score_charts
 from experiments.comparison.folder import TABLE
-from railnets.files import replacing
+from railnets.files import write_csv
 from railnets.pages import Section, write_page
 from railnets.scores import Scores, show
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return f"'{value}"  # so that a spreadsheet keeps it as text
-    return f"{value:.6g}" if isinstance(value, float) else value
 
 
 def write_table(folder: Path, scores: Scores) -> None:
     rows = scores.tables["comparison"]
-    with (
-        replacing(folder / TABLE) as partial,
-        partial.open("w", encoding="utf-8", newline="") as file,
-    ):
-        csv.writer(file).writerows([rows[0], *(map(_cell, row.values()) for row in rows)])
+    write_csv(folder / TABLE, rows[0], rows, digits=6)
 
 
 def readable_rows(scores: Scores) -> list[dict[str, Any]]:

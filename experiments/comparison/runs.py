@@ -1,8 +1,6 @@
 """Training and measuring a comparison's runs."""
 
-import csv
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,20 +9,13 @@ from typing import Any, NamedTuple
 
 import datamodules
 from callbacks.checkpoints import BEST
-from callbacks.history import METRICS
-from callbacks.report import REPORT
+from callbacks.history import read_history
+from experiments.processes import RAILNETS
 from experiments.scoring import score_model
 from railnets import load
 from railnets.cost import median_milliseconds, noise_picture
 from railnets.scores import Scores
 
-# -P keeps a user's own `callbacks.py` off the path.
-_RAILNETS = [
-    sys.executable,
-    "-P",
-    "-c",
-    "from experiments.cli import main; raise SystemExit(main())",
-]
 _FINISHED = "finished"
 
 
@@ -39,22 +30,20 @@ def is_finished(folder: Path) -> bool:
 
 def train(recipe: Path, data: Path, folder: Path, overrides: Sequence[str]) -> str | None:
     """In a process of its own, so that a crash takes no other run along. Returns what failed."""
-    if folder.exists():  # an earlier try did not finish
-        shutil.rmtree(folder)
-    words = ["fit", f"--out={folder}", *overrides, "--", str(recipe), str(data)]
+    words = ["fit", f"--out={folder}", "--resume", *overrides, "--", str(recipe), str(data)]
     # One id for all runs would make W&B write them over each other.
     variables = {name: value for name, value in os.environ.items() if name != "WANDB_RUN_ID"}
     last = ""
     with subprocess.Popen(
-        [*_RAILNETS, *words], stderr=subprocess.PIPE, text=True, errors="replace", env=variables
+        [*RAILNETS, *words], stderr=subprocess.PIPE, text=True, errors="replace", env=variables
     ) as process:
         for line in process.stderr or ():
             sys.stderr.write(line)
             last = line.strip() or last
     if process.returncode < 0:
         return f"It was killed by signal {-process.returncode}, perhaps for lack of memory."
-    if process.returncode or not (folder / REPORT).exists():  # Lightning exits with 0 on SIGTERM
-        return last.removeprefix("error: ") if process.returncode else "It was stopped."
+    if process.returncode:
+        return last.removeprefix("error: ") if process.returncode < 128 else "It was stopped."
     (folder / _FINISHED).touch()
     return None
 
@@ -63,8 +52,7 @@ def measure(folder: Path, data: Path) -> Run:
     """On all of the validation split. The test split is kept for the variant that is chosen."""
     model = load(folder / BEST)
     loaded = datamodules.for_family(model.card.family).for_scoring(data, model.card)
-    with (folder / METRICS).open(encoding="utf-8", newline="") as file:
-        seconds = sum(float(row["seconds"]) for row in csv.DictReader(file))
+    seconds = sum(row["seconds"] for row in read_history(folder))
     return Run(score_model(model, loaded, "val"), seconds / 60)
 
 

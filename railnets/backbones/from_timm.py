@@ -16,7 +16,7 @@ from railnets.errors import UserError, existing, nearest
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 # What frees a transformer from its training size. Each family takes one of these, or none.
-_ANY_SIZE: list[dict[str, Any]] = [{"strict_img_size": False}, {"dynamic_img_size": True}, {}]
+_ANY_SIZE: list[dict[str, Any]] = [{"strict_img_size": False}, {"dynamic_img_size": True}]
 # Narrowed to about the arithmetic of S4M, for comparisons from scratch.
 _SLIM: dict[str, tuple[str, dict[str, Any]]] = {
     "efficientnetv2_slim": (
@@ -47,7 +47,7 @@ def _brief(error: Exception) -> str:
 
 
 def _construct(name: str, **options: Any) -> Any:
-    for freeing in _ANY_SIZE[:-1]:
+    for freeing in _ANY_SIZE:
         try:
             with torch.device("meta"):
                 timm.create_model(name, **freeing)

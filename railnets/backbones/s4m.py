@@ -1,6 +1,7 @@
 """S4M, the shuffled selective state space backbone of HDTA."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -27,14 +28,14 @@ _STEM = 16
 class SS2D(nn.Module):
     """A residual unit that lets every cell hear from the whole picture, in linear time."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, states: int = 1) -> None:
         super().__init__()
         rank = math.ceil(channels / 16)
         self.norm: nn.Module = nn.BatchNorm2d(channels)
         self.values = nn.Conv2d(channels, channels, 1, bias=False)
         self.gate = nn.Conv2d(channels, channels, 1)
         self.local = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
-        self.select = nn.Linear(channels, DIRECTIONS * (rank + 2))
+        self.select = nn.Linear(channels, DIRECTIONS * (rank + 2 * states))
         self.scan_norm = nn.LayerNorm(channels)
         self.project = nn.Conv2d(channels, channels, 1, bias=False)
 
@@ -48,9 +49,10 @@ class SS2D(nn.Module):
             torch.empty(DIRECTIONS, rank, channels).uniform_(-bound, bound)
         )
         self.step_bias = nn.Parameter(steps.expm1().log())
-        self.log_decay = nn.Parameter(torch.zeros(DIRECTIONS, channels))
+        rates = torch.arange(1.0, states + 1).repeat_interleave(channels)  # Mamba's start too
+        self.log_decay = nn.Parameter(rates.log().repeat(DIRECTIONS, 1))
         self.skip = nn.Parameter(torch.ones(channels))
-        self.scan = selective_scan  # an export puts standard operators here
+        self.scan: Callable[..., Tensor] = selective_scan
 
     @torch.no_grad()
     def fold_norm(self) -> None:
@@ -73,9 +75,16 @@ class SS2D(nn.Module):
         return x + self.project(y * silu(self.gate(normed)))
 
 
-def _scan_and_shuffle(channels: int, scans: int, shuffle: bool) -> list[nn.Module]:
+def use_scan(network: nn.Module, scan: Callable[..., Tensor]) -> None:
+    """Another back end, or an export's standard operators."""
+    for layer in network.modules():
+        if isinstance(layer, SS2D):
+            layer.scan = scan
+
+
+def _scan_and_shuffle(channels: int, scans: int, shuffle: bool, states: int) -> list[nn.Module]:
     return [
-        *(SS2D(channels) for _ in range(scans)),
+        *(SS2D(channels, states) for _ in range(scans)),
         depthwise(channels, linear=True),
         nn.ReLU(inplace=True),
         nn.ChannelShuffle(SHUFFLE_GROUPS) if shuffle else nn.Identity(),
@@ -100,12 +109,14 @@ class _Blocks(nn.Module):
 class S4M(_Blocks):
     """The paper's: two scans in every block."""
 
-    def __init__(self, shuffle: bool) -> None:
+    def __init__(self, shuffle: bool, states: int) -> None:
         super().__init__()
         self.stem = ConvNorm(3, _STEM, 3, stride=2)
         self.blocks = nn.ModuleList(
             nn.Sequential(
-                Downsample(inputs), ConvNorm(inputs, width), *_scan_and_shuffle(width, 2, shuffle)
+                Downsample(inputs),
+                ConvNorm(inputs, width),
+                *_scan_and_shuffle(width, 2, shuffle, states),
             )
             for inputs, width in pairwise((_STEM, *self.channels))
         )
@@ -115,7 +126,7 @@ class DenseS4M(_Blocks):
     """Plain convolutions where the maps are large, and scans at stride 16 alone."""
 
     def __init__(
-        self, shuffle: bool, residuals: tuple[int, ...], scans: int, squeeze: int = 2
+        self, shuffle: bool, states: int, residuals: tuple[int, ...], scans: int, squeeze: int = 2
     ) -> None:
         super().__init__()
         self.stem = dense(3, _STEM, stride=2)
@@ -128,5 +139,5 @@ class DenseS4M(_Blocks):
                 pairwise((_STEM, *self.channels)), residuals, strict=True
             )
         ]
-        blocks[-1].extend(_scan_and_shuffle(self.channels[-1], scans, shuffle))
+        blocks[-1].extend(_scan_and_shuffle(self.channels[-1], scans, shuffle, states))
         self.blocks = nn.ModuleList(blocks)

@@ -44,6 +44,10 @@ class ClassEvaluation:
         self.logits.append(logits)
         self.targets.append(target)
 
+    def merge(self, other: "ClassEvaluation") -> None:
+        self.logits += other.logits
+        self.targets += other.targets
+
     def compute(self, thresholds: Thresholds | None = None) -> Scores:
         """Without `thresholds`, the temperature is chosen here."""
         spec = self.spec

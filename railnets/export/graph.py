@@ -5,14 +5,16 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
-from railnets.backbones.s4m import SS2D
+from railnets.backbones.s4m import use_scan
 from railnets.layers import fold_batch_norms
+from railnets.scan.op import state_by_state
 
 _MOST_CELLS = 512  # of 32 pixels, along a side
 
@@ -24,9 +26,7 @@ class Graph(nn.Module):
         super().__init__()
         self.network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format)
         fold_batch_norms(self.eval())
-        for module in self.modules():
-            if isinstance(module, SS2D):
-                module.scan = scan
+        use_scan(self, partial(state_by_state, scan))
 
     def forward(self, pictures: Tensor) -> dict[str, Tensor]:
         return self.network.infer(pictures.permute(0, 3, 1, 2))

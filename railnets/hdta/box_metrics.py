@@ -22,6 +22,7 @@ class _Judged(NamedTuple):
     hits: np.ndarray
     objects: Detections
     object_scores: np.ndarray  # of the box that found each object, or 0
+    for_coco: tuple[dict[str, np.ndarray], dict[str, np.ndarray]]  # predicted and labelled
 
 
 def _match(found: Detections, objects: Detections, same_class: bool) -> np.ndarray:
@@ -41,8 +42,6 @@ class BoxMetrics:
     def __init__(self, classes: list[str]) -> None:
         self.classes = classes
         self.judged: list[_Judged] = []
-        self.coco = MeanAveragePrecision(backend="faster_coco_eval", extended_summary=True)
-        self.coco.warn_on_many_detections = False
 
     def update(self, found: Detections, truth: Truth) -> None:
         """`found` is in order of falling score."""
@@ -54,10 +53,7 @@ class BoxMetrics:
             ("boxes", "labels", "scores"), found.take(rank < _COCO_MAX_BOXES), strict=True
         )
         labelled = {"boxes": truth.boxes, "labels": truth.classes, "iscrowd": truth.crowd * 1}
-        self.coco.update(
-            [{key: torch.tensor(value) for key, value in predicted}],
-            [{key: torch.tensor(value) for key, value in labelled.items()}],
-        )
+        for_coco = dict(predicted), labelled
 
         objects = truth.as_scene().found
         matches = _match(found, objects, same_class=True)
@@ -67,7 +63,9 @@ class BoxMetrics:
         in_crowd = share_inside(found.boxes, truth.boxes[truth.crowd]) >= MATCH_IOU
         in_crowd &= found.classes[:, None] == truth.classes[truth.crowd]
         counted = hits | ~in_crowd.any(1)
-        self.judged.append(_Judged(found.take(counted), hits[counted], objects, object_scores))
+        self.judged.append(
+            _Judged(found.take(counted), hits[counted], objects, object_scores, for_coco)
+        )
 
     def report(self, scores: Scores, thresholds: np.ndarray | None, recall: float | None) -> None:
         """Add to `scores`. Without `thresholds`, they are chosen here."""
@@ -105,14 +103,22 @@ class BoxMetrics:
             for name, column in means.items():
                 scores.summary[name] = float(np.mean([row[column] or 0.0 for row in present]))
             curves = {self.classes[index]: table[0].tolist() for index, table in precisions.items()}
-            recalls = list(self.coco.rec_thresholds)
+            recalls = np.linspace(0, 1, 101).tolist()  # COCO's
             scores.curves["precision_recall"] = Curves("recall", "precision", recalls, curves)
         for column in ("misses", "false_alarms"):
             scores.summary[column] = sum(row[column] for row in rows)
 
     def _coco_precisions(self) -> dict[int, np.ndarray]:
         """For each class with objects, precision by IoU threshold and by recall."""
-        result = self.coco.compute()
+        coco = MeanAveragePrecision(
+            backend="faster_coco_eval", extended_summary=True, sync_on_compute=False
+        )
+        coco.warn_on_many_detections = False
+        for picture in self.judged:
+            coco.update(
+                *([{k: torch.tensor(v) for k, v in one.items()}] for one in picture.for_coco)
+            )
+        result = coco.compute()
         tables = result["precision"][..., 0, -1].numpy()  # all areas; up to 100 boxes
         present = enumerate(result["classes"].reshape(-1).tolist())
         return {index: tables[..., n] for n, index in present if tables[0, 0, n] >= 0}
@@ -120,7 +126,7 @@ class BoxMetrics:
     def _confusion(self, thresholds: np.ndarray) -> Confusion:
         background = len(self.classes)
         counts = np.zeros((background + 1, background + 1), int)
-        for found, hits, objects, object_scores in self.judged:
+        for found, hits, objects, object_scores, _ in self.judged:
             kept = found.scores >= thresholds[found.classes]
             np.add.at(counts, (found.classes[kept & hits],) * 2, 1)
             wrong = found.take(kept & ~hits)

@@ -16,7 +16,9 @@ class RegionMetrics:
 
     def __init__(self, classes: list[str]) -> None:
         self.classes = classes
-        self.jaccard = MulticlassJaccardIndex(len(classes), average="none", validate_args=False)
+        self.jaccard = MulticlassJaccardIndex(
+            len(classes), average="none", validate_args=False, sync_on_compute=False
+        )
 
     def update(self, mask: np.ndarray, labels: np.ndarray, known: np.ndarray) -> None:
         if not known.all():
@@ -60,6 +62,12 @@ class SceneEvaluation:
             self.boxes.update(scene.found, truth)
         if self.regions and scene.mask is not None and truth.mask is not None:
             self.regions.update(scene.mask, truth.mask, truth.known_regions)
+
+    def merge(self, other: "SceneEvaluation") -> None:
+        if self.boxes and other.boxes:
+            self.boxes.judged += other.boxes.judged
+        if self.regions and other.regions:
+            self.regions.jaccard.merge_state(other.regions.jaccard)
 
     def compute(self, thresholds: np.ndarray | None = None, recall: float | None = None) -> Scores:
         """Without `thresholds`, choose those that give `recall`, or else the best F1."""

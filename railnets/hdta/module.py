@@ -1,14 +1,16 @@
 """HDTA's LightningModule."""
 
 import logging
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from railnets.backbones.s4m import use_scan
 from railnets.backbones.start import Start
 from railnets.errors import UserError, require_range
-from railnets.hdta.heads import SceneNetwork
+from railnets.hdta.heads import BoxHead, Outputs, RegionHead, SceneNetwork
 from railnets.hdta.loss import BOX_TERM_WEIGHTS, Batch, box_losses, region_loss
 from railnets.hdta.network import OWN_BACKBONE, DesignName, make_hdta
 from railnets.hdta.predictor import ScenePredictor
@@ -16,9 +18,20 @@ from railnets.hdta.scene import Example, Scene, SceneSpec
 from railnets.module import FamilyModule
 from railnets.optim import OptimizerKind, Schedule, make_optimizer
 from railnets.runtime.torch_engine import TorchEngine
+from railnets.scan.op import BackEnd, require_back_end, selective_scan
 from railnets.scores import Scores
 
 log = logging.getLogger(__name__)
+
+
+def _forward(network: SceneNetwork, pictures: Tensor) -> Outputs:
+    return network(pictures)
+
+
+@cache
+def _compiled() -> Any:
+    """Of training's pass alone: validation meets many shapes."""
+    return torch.compile(_forward)
 
 
 class HDTAModule(FamilyModule):
@@ -41,11 +54,14 @@ class HDTAModule(FamilyModule):
         backbone_rate: A pretrained backbone's rate, as a share of `learning_rate`.
         shuffle: Whether S4M shuffles its channels.
         sppf: Whether the neck has spatial pyramid pooling.
+        state_size: The scan's states for each channel. Mamba has 16.
+        scan: The scan's back end in training. A checkpoint does not depend on it.
+        compile: Train through `torch.compile`, which takes minutes to start.
     """
 
     family = "hdta"
     spec_class = SceneSpec
-    architecture = ("backbone", "design", "shuffle", "sppf")
+    architecture = ("backbone", "design", "shuffle", "sppf", "state_size")
 
     def __init__(
         self,
@@ -64,6 +80,9 @@ class HDTAModule(FamilyModule):
         backbone_rate: float = 0.1,
         shuffle: bool = True,
         sppf: bool = True,
+        state_size: int = 1,
+        scan: BackEnd = "auto",
+        compile: bool = False,
     ) -> None:
         super().__init__()
         if backbone != OWN_BACKBONE:
@@ -74,6 +93,7 @@ class HDTAModule(FamilyModule):
             raise UserError("--model.weights is for timm backbones. Name one as --model.backbone.")
         elif pretrained:
             log.warning(f"{OWN_BACKBONE} has no pretrained weights, so it starts from scratch.")
+        require_range(1, 256, state_size=state_size)
         require_range(0, 1, backbone_rate=backbone_rate)
         require_range(0, 1, learning_rate=learning_rate, warmup=warmup, recall=recall)
         require_range(
@@ -95,8 +115,22 @@ class HDTAModule(FamilyModule):
             **{name: self.hparams[name] for name in self.architecture},
         )
 
+    def class_layers(self) -> dict[str, list[Any]]:
+        boxes = [*range(4), *self.spec.box_classes]
+        layers = dict(self.network.named_modules())
+        heads = {f"{name}.predict": boxes for name, one in layers.items() if type(one) is BoxHead}
+        regions = [name for name, one in layers.items() if type(one) is RegionHead]
+        return heads | dict.fromkeys(regions, self.spec.region_classes)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit":
+            require_back_end(self.hparams["scan"], self.trainer.strategy.root_device)
+            use_scan(self.network, partial(selective_scan, back_end=self.hparams["scan"]))
+
     def training_step(self, batch: Batch) -> Tensor:
-        levels, regions = self(batch.pictures)
+        forward = _compiled() if self.hparams["compile"] else _forward
+        levels, regions = forward(self.network, batch.pictures)
         terms, parts = {}, []
         with torch.autocast(self.device.type, enabled=False):
             if levels:

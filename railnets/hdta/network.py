@@ -18,7 +18,7 @@ DesignName = Literal["standard", "edge", "paper"]
 
 
 class _Design(NamedTuple):
-    s4m: Callable[[bool], nn.Module]
+    s4m: Callable[[bool, int], nn.Module]
     around: Callable[[nn.Module, int, int, bool], SceneNetwork]
 
 
@@ -43,10 +43,11 @@ def make_hdta(
     start: Start | None = None,
     shuffle: bool = True,
     sppf: bool = True,
+    state_size: int = 1,
 ) -> SceneNetwork:
     chosen = _DESIGNS[design]
     if backbone == OWN_BACKBONE:
-        return chosen.around(chosen.s4m(shuffle), box_classes, region_classes, sppf)
+        return chosen.around(chosen.s4m(shuffle, state_size), box_classes, region_classes, sppf)
 
     from railnets.backbones.from_timm import TimmMaps  # timm takes a second to import
 

@@ -14,6 +14,7 @@ from railnets.backbones.start import Start
 from railnets.classify.module import ClassBatch, ClassifierModule
 from railnets.classify.rivals import compare_classifiers
 from railnets.classify.spec import ClassSpec, count_values
+from railnets.distributed import adopt_first_buffers, from_all
 from railnets.errors import UserError, require_range
 from railnets.isvm.network import CountPooled, FeatureNetwork, MeanPooled
 from railnets.isvm.svm import Examples, as_affine, fit_pipeline, tolerating_slow_convergence
@@ -96,11 +97,13 @@ class ISVMModule(ClassifierModule):
             return CountPooled(spec, settings["backbone"], start, values)
         return MeanPooled(spec, settings["backbone"], start)
 
-    def training_step(self, batch: ClassBatch) -> Tensor | None:
+    def class_layers(self) -> dict[str, list[Any]]:
+        return dict.fromkeys(("weight", "bias", "head", "values"), self.spec.classes)
+
+    def training_step(self, batch: ClassBatch) -> Tensor:
         self._stale = True
         if not self.hparams["fine_tune"]:
-            self.trainer.should_stop = True
-            return None
+            return self.end_without_learning()
         terms = self.network.losses(batch)
         loss = torch.stack(list(terms.values())).sum()
         self.log_losses(loss, terms, len(batch.pictures))
@@ -112,6 +115,8 @@ class ISVMModule(ClassifierModule):
         rate = settings["learning_rate"]
         groups = [{"params": new}, {"params": inherited, "lr": rate * settings["backbone_rate"]}]
         shared = {"lr": rate, "weight_decay": settings["weight_decay"], "foreach": True}
+        if not settings["fine_tune"]:
+            return torch.optim.SGD(groups, lr=0)
         if settings["optimizer"] == "sgd":
             optimizer: Any = torch.optim.SGD(groups, momentum=0.9, **shared)
         else:
@@ -139,6 +144,7 @@ class ISVMModule(ClassifierModule):
         reduce, classifier = self.pipeline[:-1], self.pipeline[-1]
         scores.tables["fitted"] = [
             {
+                "examples": len(self._examples.labels),
                 "features": reduce[0].n_features_in_,
                 "components": int(reduce[0].n_components_),
                 "penalty": self._penalty,
@@ -164,6 +170,7 @@ class ISVMModule(ClassifierModule):
                 for pictures, labels, groups in batches
             ]
         self.network.train(training)
+        parts = [part for own in from_all(parts) for part in own]
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
@@ -174,6 +181,7 @@ class ISVMModule(ClassifierModule):
 
     def _fit_classifier(self) -> None:
         settings, self._stale = self.hparams, False
+        adopt_first_buffers(self.network)
         own_softmax = settings["head"] == "softmax" and settings["fine_tune"]
         if settings["classifiers"] or not own_softmax:
             self._examples = self.features(self.data.with_rare_copies(self.network.enough_examples))

@@ -75,6 +75,9 @@ class PPEModule(ClassifierModule):
     def make_network(self, spec: ClassSpec, untrained: bool) -> GearNet:
         return GearNet(len(spec.classes), self.hparams["first_width"], self.hparams["last_width"])
 
+    def class_layers(self) -> dict[str, list[Any]]:
+        return {"classify": self.spec.classes}
+
     def training_step(self, batch: ClassBatch) -> Tensor:
         logits = self(batch.pictures).float()
         loss = gear_loss(logits, batch.targets, self.spec.several, self.hparams["loss"])

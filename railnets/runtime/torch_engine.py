@@ -1,20 +1,29 @@
 """Running a PyTorch network: arrays in, arrays out."""
 
+import threading
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from railnets.card import Card
 from railnets.checkpoint import open_module
 from railnets.layers import fold_batch_norms
 from railnets.machine import keep_freed_memory
 
+_SHAPES_KEPT = 8
+
 
 def to_batch(pictures: np.ndarray, device: torch.device | str) -> torch.Tensor:
     """Channels first in shape, and still last in memory."""
     return torch.from_numpy(pictures).to(device).permute(0, 3, 1, 2)
+
+
+def _arrays(outputs: dict[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy() for name, value in outputs.items()}
 
 
 class TorchEngine:
@@ -25,14 +34,49 @@ class TorchEngine:
 
     def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
         device = next(self.network.parameters()).device
-        batch = to_batch(pictures, device)
-        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-            return {name: value.cpu().numpy() for name, value in self.network.infer(batch).items()}
+        return _arrays(self.infer(to_batch(pictures, device)))
+
+    def infer(self, batch: Tensor) -> dict[str, Tensor]:
+        with torch.inference_mode(), torch.autocast(batch.device.type, enabled=False):
+            return self.network.infer(batch)
+
+
+class GraphEngine(TorchEngine):
+    """Replays single pictures as CUDA graphs: launching the kernels takes longer than they run."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__(network)
+        self.captured, self.lock = lru_cache(_SHAPES_KEPT)(self._capture), threading.Lock()
+
+    def _capture(self, shape: tuple[int, ...]) -> tuple[Tensor, Any, dict[str, Tensor]] | None:
+        batch = to_batch(np.zeros(shape, np.uint8), next(self.network.parameters()).device)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):  # compiles, and lets cuDNN choose
+            for _ in range(3):
+                self.infer(batch)
+        try:
+            with torch.cuda.graph(
+                graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"
+            ):
+                outputs = self.infer(batch)
+        except RuntimeError:  # a backbone that copies from the host
+            return None
+        return batch, graph, outputs
+
+    def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
+        with self.lock:  # a graph holds one picture's outputs
+            if len(pictures) > 1 or not (captured := self.captured(pictures.shape)):
+                return super().__call__(pictures)
+            batch, graph, outputs = captured
+            batch.copy_(to_batch(pictures, "cpu"))
+            graph.replay()
+            return _arrays(outputs)
 
 
 def open_checkpoint(path: Path) -> tuple[Card, TorchEngine]:
     card, module = open_module(path)
     keep_freed_memory()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     fold_batch_norms(module.network)
-    return card, TorchEngine(module.network.to(device))
+    if torch.cuda.is_available():
+        return card, GraphEngine(module.network.cuda())
+    return card, TorchEngine(module.network)

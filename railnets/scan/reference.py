@@ -37,13 +37,15 @@ def scan(
 ) -> Tensor:
     """Arguments are those of `selective_scan`."""
     _, height, width, _ = x.shape
-    rank = step_weight.shape[1]
+    rank, rates = step_weight.shape[1], decay.unflatten(1, (-1, len(skip)))
+    terms = [rank, rates.shape[1], rates.shape[1]]
     pixels, selection = x.flatten(1, 2), selection.flatten(1, 2)
 
     y = skip * pixels
     for direction, path in enumerate(paths(height, width, x.device)):
-        low_rank, write, read = selection[:, path, direction].split([rank, 1, 1], dim=-1)
-        step = softplus(low_rank @ step_weight[direction] + step_bias[direction])
-        state = recurrence(torch.exp(step * decay[direction]), step * write * pixels[:, path])
-        y = y + (read * state)[:, path.argsort()]
+        low_rank, write, read = selection[:, path, direction].split(terms, dim=-1)
+        step = softplus(low_rank @ step_weight[direction] + step_bias[direction])[:, :, None]
+        drive = step * write[..., None] * pixels[:, path, None]
+        state = recurrence(torch.exp(step * rates[direction]).flatten(2), drive.flatten(2))
+        y = y + (read[..., None] * state.view_as(drive)).sum(2)[:, path.argsort()]
     return y.reshape(x.shape)

@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from railnets.scan import kernel, reference
+from railnets.scan import numba_kernel, reference
 from railnets.scan.reference import DIRECTIONS
 from railnets.scan.simd import LANES
-
-DTYPES = (torch.float32, torch.bfloat16)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -64,7 +62,7 @@ def forward(x: Tensor, *others: Tensor, entering: Tensor) -> Tensor:
     """Scan, and fill `entering` with the state at the start of each chunk."""
     channels, x = x.shape[-1], _whole_vectors(x)
     y = _output_per_share(x)
-    kernel.forward(*_operands(x, *others), _array(entering), _array(y))
+    numba_kernel.forward(*_operands(x, *others), _array(entering), _array(y))
     return _total(y, channels).contiguous()
 
 
@@ -77,7 +75,7 @@ def backward(grad: Tensor, *inputs: Tensor, entering: Tensor) -> list[Tensor]:
     )
     by_task = tuple(np.zeros((len(grad_x) * len(x), *w.shape), np.float32) for w in operands[2])
     arrays = map(_array, (entering, _whole_vectors(grad), grad_x, grad_selection))
-    kernel.backward(*operands, *arrays, by_task)
+    numba_kernel.backward(*operands, *arrays, by_task)
     grad_weight, *others = (torch.from_numpy(each.sum(0)[..., :channels]) for each in by_task)
     return [
         _total(grad_x, channels),
