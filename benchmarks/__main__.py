@@ -19,6 +19,13 @@ OTHERS = [
     "partial_labels",
     "large_pictures",
     "large_sets",
+    "scaling",
+    "gpu",
+    "survey",
+    "markers",
+    "fewshot",
+    "monitor",
+    "kills",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

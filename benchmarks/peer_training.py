@@ -36,7 +36,8 @@ def finish(trainer):
 architecture, data, size, mode, *epochs = sys.argv[1:]
 model, starts = YOLO(architecture), []
 threads = int(os.environ.get("BENCHMARK_THREADS", len(os.sched_getaffinity(0))))
-settings = {"data": data, "imgsz": int(size), "device": "cpu", "plots": False}
+settings = {"data": data, "imgsz": int(size), "plots": False}
+settings["device"] = 0 if mode == "gpu" else "cpu"
 if mode == "tuned":
     model.add_callback("on_train_start", tune)
 model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))

@@ -18,7 +18,7 @@ SHAPES = [(160, 32), (80, 64), (40, 128)]
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": 2**30, "MALLOC_TRIM_THRESHOLD_": 2**31 - 1}
 
 
-def _operands(side: int, channels: int, batch: int = 1) -> list[torch.Tensor]:
+def operands(side: int, channels: int, batch: int = 1) -> list[torch.Tensor]:
     torch.manual_seed(0)
     rank = channels // 16
     shapes = [(batch, side, side, channels), (batch, side, side, 4, rank + 2), (4, rank, channels)]
@@ -66,7 +66,7 @@ def _time_one_side(side_name: str, batch: int) -> list[float]:
             [torch.rand(4 * batch, s * s, c, 1).requires_grad_() for _ in "ab"] for s, c in SHAPES
         )
         return [_milliseconds(pscan, pair) for pair in pairs]
-    return [_milliseconds(function, _operands(*shape, batch)) for shape in SHAPES]
+    return [_milliseconds(function, operands(*shape, batch)) for shape in SHAPES]
 
 
 def _largest_error() -> float:
@@ -74,7 +74,7 @@ def _largest_error() -> float:
 
     errors = []
     for shape in SHAPES:
-        inputs, results = _operands(*shape), []
+        inputs, results = operands(*shape), []
         grad = torch.randn_like(inputs[0])
         for function, kind in ((selective_scan, torch.float32), (reference.scan, torch.float64)):
             y = function(*(tensor.to(kind) for tensor in inputs))

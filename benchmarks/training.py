@@ -12,18 +12,20 @@ PAIR = {"yolo26n.yaml": "boxes", "yolo26n-sem.yaml": "masks"}
 _SIZES = (320, 640)
 
 
+def peer_sets(data: Path, work: Path) -> dict[str, Path]:
+    catalog = read_catalog(data / "rail-hazards")
+    train = catalog.split("train")
+    return {model: write_task(catalog, train, task, work / task) for model, task in PAIR.items()}
+
+
 def run(data: Path, work: Path) -> list[dict]:
-    catalog, rows = read_catalog(data / "rail-hazards"), []
-    sets = {
-        m: write_task(catalog, catalog.split("train"), task, work / task)
-        for m, task in PAIR.items()
-    }
+    sets, rows = peer_sets(data, work), []
     for size in _SIZES:
         ours = {}
         for recipe in ("hdta", "hdta-edge"):
             with tempfile.TemporaryDirectory() as folder:
                 options = f"--data.image_size={size}", "--trainer.max_epochs=2"
-                run = railnets("fit", recipe, catalog.source, "--out", folder, *options)
+                run = railnets("fit", recipe, data / "rail-hazards", "--out", folder, *options)
                 ours[recipe] = read_history(Path(folder))[-1]["seconds"]
             row = {"model": recipe, "size": size, "seconds": ours[recipe], "ratios": ""}
             rows.append(row | {"peak GiB": run.peak_gib})

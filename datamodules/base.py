@@ -42,7 +42,14 @@ class CatalogDataModule(LightningDataModule):
         require_range(0, 1, weather=weather)
         require_range(0, None, workers=workers)
         self.weather, self.workers = weather, workers
-        self.seed = torch.initial_seed()
+        self.seed, self._first_epoch = torch.initial_seed(), 0
+
+    def state_dict(self) -> dict[str, Any]:
+        assert self.trainer
+        return {"epochs": self.trainer.fit_loop.epoch_progress.current.processed}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._first_epoch = state_dict["epochs"]
 
     @classmethod
     def for_scoring(cls, path: str | Path, card: Card) -> Self:
@@ -86,7 +93,7 @@ class CatalogDataModule(LightningDataModule):
         self, dataset: Any, sampler: EpochSampler, batch_size: int, collate: Callable
     ) -> DataLoader:
         # Workers start on their first epoch before Lightning says which that is.
-        sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
+        sampler.set_epoch(self._first_epoch)
         return DataLoader(
             dataset,
             batch_size,

@@ -33,7 +33,7 @@ def score_model(
     model: Model, data: Any, split: str, weather: str | None = None, most: int = sys.maxsize
 ) -> Scores:
     """`data` is a DataModule from `for_scoring`. Weather is the same for every model."""
-    predictor, rng = model.predictor, np.random.default_rng(0)
+    predictor, rng = model.predictor.for_scoring(), np.random.default_rng(0)
     evaluation = registry.find(model.card.family, "evaluation")(predictor.spec)
     for batch in progress(
         data.full_size(split, most), f"Scoring in {weather}" if weather else "Scoring"

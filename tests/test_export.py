@@ -267,3 +267,10 @@ def test_mistakes(words, expected, exports, run_folder, railnets, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     status, _, err = railnets(*words.replace("CKPT", str(run_folder / "best.ckpt")).split())
     assert status == 2 and expected in err
+
+
+def test_a_larger_state_exports(railnets, tmp_path):
+    data, options = write(tmp_path / "set", yolo_files()), [*QUICK, "--model.state_size=2"]
+    assert railnets("fit", "hdta-edge", data, "--out", tmp_path, *options).status == 0
+    result = railnets("export", tmp_path / "best.ckpt", "--out", tmp_path / "a.onnx")
+    assert result.status == 0 and load(tmp_path / "a.onnx").card.architecture["state_size"] == 2

@@ -106,7 +106,8 @@ def test_the_mamba_adapter_against_mambas_own_reference(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 @pytest.mark.parametrize(("name", "expected"), [("mamba", "'.[mamba]'"), ("triton", "Triton|GPU")])
-def test_a_missing_back_end_is_refused(name, expected, railnets, tmp_path):
+def test_a_missing_back_end_is_refused(name, expected, railnets, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mamba_ssm.ops.selective_scan_interface", None)
     data, options = write(tmp_path / "set", yolo_files()), [*QUICK, f"--model.scan={name}"]
     status, _, err = railnets("fit", "hdta", data, "--out", tmp_path / "run", *options)
     assert status == 2 and any(word in err for word in expected.split("|"))

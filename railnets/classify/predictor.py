@@ -49,6 +49,9 @@ class ClassPredictor:
         thresholds = Thresholds(card.calibration.get("temperature", 1.0), min_score or 0.0)
         return cls(engine, ClassSpec(**card.spec), thresholds)
 
+    def for_scoring(self) -> "ClassPredictor":
+        return self
+
     def __call__(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
         return self.run([self.spec.prepare(picture) for picture in pictures])
 

@@ -1,10 +1,11 @@
 """HDTA's preprocessing and decoding, around any engine."""
 
+import copy
 import itertools
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from railnets.hdta.thresholds import LOWEST_SCORE, OperatingPoints
 from railnets.runtime.detections import Detections
 from railnets.runtime.engine import Engine
 from railnets.runtime.geometry import area, box_factors, clip, pad_to_multiple, rescale, sides
-from railnets.runtime.tiling import OVERLAP, merge_tiles, plan_tiles, taper
+from railnets.runtime.tiling import COMPARABLE_SCORE, OVERLAP, merge_tiles, plan_tiles, taper
 
 log = logging.getLogger(__name__)
 
@@ -51,25 +52,35 @@ def _winning_classes(regions: RegionMap, view: np.ndarray, picture: np.ndarray) 
     return mask
 
 
-def _decode_boxes(boxes: np.ndarray, scores: np.ndarray, view: np.ndarray) -> Detections:
-    cells, classes = np.nonzero(scores >= LOWEST_SCORE)
+def _decode_boxes(
+    boxes: np.ndarray, scores: np.ndarray, view: np.ndarray, floor: float
+) -> Detections:
+    cells, classes = np.nonzero(scores >= floor)
     found = Detections(boxes[cells], classes, scores[cells, classes]).best(_CANDIDATES)
     found = found._replace(boxes=clip(found.boxes, 0, 0, view.shape[1], view.shape[0]))
     return found.take(area(found.boxes) > 0).without_repeats().best(_BOXES_PER_VIEW)
 
 
 class ScenePredictor:
-    """Pictures in, scenes out, with boxes down to `LOWEST_SCORE`. `fields` and `draw` show those
-    that reach their class's threshold."""
+    """Pictures in, scenes out. `fields` and `draw` show the boxes that reach their class's
+    threshold, and weaker ones are decoded only as far as they can change those."""
+
+    spec_class = SceneSpec
 
     def __init__(self, engine: Engine, spec: SceneSpec, thresholds: Sequence[float] = ()) -> None:
         self.engine, self.spec, self.thresholds = engine, spec, np.array(thresholds, np.float32)
+        self.floor = max(LOWEST_SCORE, COMPARABLE_SCORE * min(thresholds, default=0))
+
+    def for_scoring(self) -> Self:
+        """With boxes down to `LOWEST_SCORE`."""
+        (other := copy.copy(self)).floor = LOWEST_SCORE
+        return other
 
     @classmethod
     def from_card(
         cls, engine: Engine, card: Card, min_score: float | None, recall: float | None
-    ) -> "ScenePredictor":
-        spec = SceneSpec(**card.spec)
+    ) -> Self:
+        spec = cls.spec_class(**card.spec)
         if min_score is not None:
             return cls(engine, spec, [min_score] * len(spec.box_classes))
         points = [OperatingPoints(**card.calibration.get(name, {})) for name in spec.box_classes]
@@ -123,7 +134,9 @@ class ScenePredictor:
                 for n, (view, _) in enumerate(batch):
                     found = Detections.none()
                     if "boxes" in outputs:
-                        found = _decode_boxes(outputs["boxes"][n], outputs["scores"][n], view)
+                        found = _decode_boxes(
+                            outputs["boxes"][n], outputs["scores"][n], view, self.floor
+                        )
                     yield found, outputs["regions"][n] if "regions" in outputs else None
 
     def _look_closer(

@@ -33,11 +33,10 @@ class Detections(NamedTuple):
     def without_repeats(self) -> "Detections":
         """Non-maximum suppression within each class. The best box comes first."""
         boxes = np.hstack((self.boxes[:, :2], sides(self.boxes))).astype(np.float64)
-        kept = cv2.dnn.NMSBoxesBatched(
-            boxes,  # type: ignore[arg-type]
-            self.scores,  # type: ignore[arg-type]
-            self.classes.astype(np.int32),  # type: ignore[arg-type]
-            0.0,
-            _SAME_OBJECT_IOU,
-        )
-        return self.take(np.asarray(kept, int))
+        kept = [np.zeros(0, int)]
+        # OpenCV's own batched form compares boxes across classes too.
+        for index in np.unique(self.classes):
+            own = np.flatnonzero(self.classes == index)
+            chosen = cv2.dnn.NMSBoxes(boxes[own], self.scores[own], 0.0, _SAME_OBJECT_IOU)  # type: ignore[arg-type]
+            kept.append(own[np.asarray(chosen, int)])
+        return self.take(np.sort(np.concatenate(kept))).best(len(boxes))

@@ -13,7 +13,7 @@ OVERLAP = 0.2
 MAX_OBJECTS = 10_000  # in one picture
 _ALIGNMENT = 4  # so that tiles share the cells of a region map
 _EDGE = 3  # a box this many pixels from a seam may go on beyond it
-_COMPARABLE_SCORE = 0.4  # far weaker boxes neither extend nor replace a box
+COMPARABLE_SCORE = 0.4  # far weaker boxes neither extend nor replace a box
 
 
 class Tile(NamedTuple):
@@ -77,7 +77,7 @@ def _stitch(pieces: list[Detections], grid: np.ndarray) -> Detections:
         shared = (*np.maximum(grid[a], grid[b])[:2], *np.minimum(grid[a], grid[b])[2:])
         agreement = iou(clip(first.boxes, *shared), clip(second.boxes, *shared))
         ratio = first.scores[:, None] / second.scores
-        agreement *= np.minimum(ratio, 1 / ratio) > _COMPARABLE_SCORE
+        agreement *= np.minimum(ratio, 1 / ratio) > COMPARABLE_SCORE
         agreement *= first.classes[:, None] == second.classes
         for i, j in enumerate(agreement.argmax(1)):
             if agreement[i, j] > 0.5 and agreement[:, j].argmax() == i:
@@ -96,5 +96,5 @@ def merge_tiles(by_tile: dict[Tile, Detections], overview: Detections) -> Detect
     stitched = _stitch([pieces for _, pieces in sorted_out], grid).best(MAX_OBJECTS // 10)
     explained = share_inside(stitched.boxes, intact.boxes) > 0.7
     explained &= stitched.classes[:, None] == intact.classes
-    explained &= stitched.scores[:, None] * _COMPARABLE_SCORE < intact.scores
+    explained &= stitched.scores[:, None] * COMPARABLE_SCORE < intact.scores
     return Detections.join([intact, stitched.take(explained.sum(1) == 0)]).without_repeats()
