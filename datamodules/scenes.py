@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 from datamodules.base import CatalogDataModule, evaluation_batch
 from datamodules.loading import SourceCache, load_example, source_bytes
 from datamodules.preview import preview, side_by_side, spread
+from datamodules.resolution import with_resolution
 from datamodules.sampler import DrawSampler
 from datamodules.scene_datasets import FullSizeScenes, TrainingScenes, collate
 from datamodules.suitability import read_scenes, reason_to_tile, require_scorable
@@ -47,6 +48,7 @@ class SceneDataModule(CatalogDataModule):
         workers: Loading processes. By default none on a CPU, and up to 8 with a GPU.
         weather: The share of training pictures that get synthetic fog, rain, snow, blur or dusk.
         sideways: The share that is turned on its side, as photos are that lost their EXIF.
+        gsd: The pictures' metres per pixel, for `survey`. By default, what drone photos say.
     """
 
     spec: SceneSpec
@@ -65,6 +67,7 @@ class SceneDataModule(CatalogDataModule):
         workers: int | None = None,
         weather: float = 0.0,
         sideways: float = 0.3,
+        gsd: float | None = None,
     ) -> None:
         super().__init__(
             path, 8 if batch_size is None else batch_size, val_pictures, weather, workers
@@ -74,6 +77,8 @@ class SceneDataModule(CatalogDataModule):
         require_range(1, 10, zoom=zoom)
         require_range(0, 1, mosaic=mosaic, sideways=sideways)
         require_range(0.01, 4, tile_scale=tile_scale)
+        require_range(0.0001, 1, gsd=gsd)
+        self.gsd = gsd
         if missing := -image_size % SIZE_MULTIPLE:
             image_size += missing
             log.warning(f"image_size is rounded up to {image_size}, a multiple of {SIZE_MULTIPLE}.")
@@ -104,7 +109,8 @@ class SceneDataModule(CatalogDataModule):
         if (count := len(catalog.split("val"))) > self.val_pictures:
             log.warning(f"Epochs are scored on {self.val_pictures} of {count} validation pictures.")
         self.catalog = catalog
-        self.spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
+        spec = catalog.spec(self.image_size, self.tile_scale if tiles else None)
+        self.spec = with_resolution(spec, catalog.split("train"), self.gsd)
 
     def train_dataloader(self) -> DataLoader:
         samples, budget = self.catalog.split("train"), _CACHE_BYTES

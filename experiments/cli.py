@@ -32,6 +32,26 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
+def _ids(text: str) -> list[int]:
+    return [int(word) for word in text.replace(",", " ").split()]
+
+
+def _add_survey_options(survey: _Parser) -> None:
+    for name, kind, value, default, meaning in [
+        ("track", str, "CLASS", None, "the region class of the track; default: by its name"),
+        ("track-line", _path, "FILE", None, "your own GeoJSON line of the track"),
+        ("height", float, "M", None, "the camera's height above the ground"),
+        ("height-offset", float, "M", 0.0, "how far the take-off point lies above the ground"),
+        ("gsd", float, "M", None, "metres per pixel, straight below the camera"),
+        ("scale", float, "S", None, "resize photos by this; default: as the model was trained"),
+        ("gps-error", float, "M", 3.5, "how far a photo's position may be off; default: 3.5"),
+        ("grades", _path, "FILE", None, "your own YAML of distance bands"),
+        ("earlier", _path, "DIR", None, "an earlier survey, to compare with"),
+        ("clear", _ids, "ID,ID", (), "its hazards that a person has found to be gone"),
+    ]:
+        survey.add_argument(f"--{name}", type=kind, metavar=value, default=default, help=meaning)  # type: ignore[arg-type]
+
+
 def _build() -> tuple[_Parser, dict[str, _Parser]]:
     parser = _Parser(prog="railnets", description="Train and run rail safety vision models.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -49,6 +69,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
             "recipe": "a recipe's name, such as hdta, isvm or ppe, or a YAML file",
             "data": "a data set's folder, or its data.yaml",
             "model": "a checkpoint, or an .onnx or OpenVINO .xml export",
+            "photos": "a folder of drone photos, one photo, or a GeoTIFF orthomosaic",
+            "video": "a video file, a camera's number or a stream's address",
+            "site": "a YAML file of zones and rules",
             "source": "a picture, a folder of pictures or a video",
         }
         for positional in positionals:
@@ -63,6 +86,7 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     compare = command("compare", "train variants of a recipe, and rank them", "recipe", "data")
     export = command("export", "write a checkpoint as ONNX, OpenVINO or torch.export", "model")
     bench = command("bench", "measure a model's size and speed", "model")
+    survey = command("survey", "rank and map the hazards of a drone flight", "model", "photos")
 
     fit.add_argument("--resume", action="store_true", help="go on from the last finished epoch")
     export.add_argument(
@@ -94,12 +118,14 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     )
     for each in (demo, fit, compare):
         each.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder in runs/")
-    predict.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
+    _add_survey_options(survey)
+    for each in (predict, survey):
+        each.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
     check.add_argument("--html", type=_path, metavar="FILE", help="write a page with overlays")
     test.add_argument("--split", metavar="NAME", help="default: test if there is one, else val")
     for each in (check, test, bench):
         each.add_argument("--json", action="store_true", help="print one JSON object")
-    for each in (test, predict):
+    for each in (test, predict, survey):
         each.add_argument(
             "--min-score", type=float, metavar="S", help="one threshold for all classes"
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 PREDICTIONS, OVERLAYS, MASKS = "predictions.jsonl", "overlays", "masks"
+_DRAWN_BESIDE = {PREDICTIONS: (OVERLAYS, MASKS), "progress.sqlite": ("crops",)}
 PARTIAL = ".railnets-partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
@@ -21,7 +22,7 @@ def is_litter(name: str) -> bool:
 def walk(folder: str | Path) -> list[str]:
     """Every file below a folder, in a fixed order, through symbolic links but not round loops.
 
-    Pictures that `railnets predict` drew are left out, so they never pass for data.
+    Pictures that `predict` or `survey` drew are left out, so they never pass for data.
     """
     found: list[str] = []
 
@@ -29,9 +30,9 @@ def walk(folder: str | Path) -> list[str]:
         if (real := os.path.realpath(path)) in ancestors:
             return
         entries = sorted(os.scandir(path), key=lambda entry: entry.name)
-        holds_results = any(entry.name == PREDICTIONS for entry in entries)
+        drawn = {name for entry in entries for name in _DRAWN_BESIDE.get(entry.name, ())}
         for entry in entries:
-            if is_litter(entry.name) or (holds_results and entry.name in (OVERLAYS, MASKS)):
+            if is_litter(entry.name) or entry.name in drawn:
                 continue
             if entry.is_dir():
                 visit(entry.path, ancestors | {real})

@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from railnets.files import write_text
+from railnets.files import replacing
 from railnets.scores import show, title
 
 
@@ -34,21 +33,33 @@ class Section(NamedTuple):
     small: bool = False  # four figures to a row
 
 
-def _address(kind: str, content: bytes) -> str:
+def embedded(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def svg_figure(svg: bytes, description: str) -> Figure:
-    return Figure(_address("svg+xml", svg), description, captioned=False)
+    return Figure(embedded("svg+xml", svg), description, captioned=False)
 
 
 def jpeg_figure(picture: np.ndarray, caption: str = "") -> Figure:
     Image.fromarray(picture).save(jpeg := io.BytesIO(), "JPEG", quality=85, subsampling=0)
-    return Figure(_address("jpeg", jpeg.getvalue()), caption, captioned=bool(caption))
+    return Figure(embedded("jpeg", jpeg.getvalue()), caption, captioned=bool(caption))
 
 
-def write_page(path: Path, heading: str, lead: str, sections: Sequence[Section]) -> None:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+def write_page(
+    path: Path,
+    heading: str,
+    lead: str,
+    sections: Sequence[Section],
+    template: str = "page.html",
+    **values: Any,
+) -> None:
+    """Another `template` extends the plain one, with `values` of its own."""
+    loader = jinja2.PackageLoader("railnets", "")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters.update(show=show, name=title)
-    template = environment.from_string((files("railnets") / "page.html").read_text("utf-8"))
-    write_text(path, template.render(heading=heading, lead=lead, sections=sections))
+    page = environment.get_template(template)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(page.generate(heading=heading, lead=lead, sections=sections, **values))

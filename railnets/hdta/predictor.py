@@ -41,12 +41,15 @@ def _stretch(plane: np.ndarray, view: np.ndarray, width: int, height: int, strid
     )
 
 
-def _winning_classes(regions: RegionMap, view: np.ndarray, picture: np.ndarray) -> np.ndarray:
+def _winning_classes(
+    regions: RegionMap, view: np.ndarray, picture: np.ndarray, stride: int
+) -> np.ndarray:
     """A class at a time, so that memory does not grow with their number."""
     height, width = picture.shape[:2]
-    mask, best = np.zeros((height, width), np.uint8), np.zeros((height, width), np.float32)
+    shape = math.ceil(height / stride), math.ceil(width / stride)
+    mask, best = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
     for index in range(1, len(regions)):
-        lead = _stretch(regions[index] - regions[0], view, width, height, stride=1)
+        lead = _stretch(regions[index] - regions[0], view, width, height, stride)
         np.putmask(mask, lead > best, index)
         np.maximum(best, lead, out=best)
     return mask
@@ -94,16 +97,30 @@ class ScenePredictor:
 
     def __call__(self, pictures: Sequence[np.ndarray]) -> list[Scene]:
         views = [rescale(p, self.spec.image_size / max(p.shape[:2])) for p in pictures]
-        scenes = []
-        for picture, view, (found, regions) in zip(pictures, views, self._run(views), strict=True):
-            scale = self.spec.tile_scale
-            if scale and max(picture.shape[:2]) * scale > self.spec.image_size:
-                overview, view = view, rescale(picture, scale)
-                found, regions = self._look_closer(view, overview, found, regions)
-            found = found._replace(boxes=found.boxes * box_factors(view, picture))
-            mask = None if regions is None else _winning_classes(regions, view, picture)
-            scenes.append(Scene(found, mask))
-        return scenes
+        results = zip(pictures, views, self._run(views), strict=True)
+        return [self._scene(*seen, self.spec.tile_scale) for seen in results]
+
+    def at_scale(self, picture: np.ndarray, scale: float, mask_stride: int) -> Scene:
+        """In tiles of the picture resized by `scale`, whatever the model's own habit."""
+        view = rescale(picture, min(scale, self.spec.image_size / max(picture.shape[:2])))
+        return self._scene(picture, view, next(self._run([view])), scale, mask_stride)
+
+    def _scene(
+        self,
+        picture: np.ndarray,
+        view: np.ndarray,
+        in_view: tuple[Detections, RegionMap | None],
+        scale: float | None,
+        mask_stride: int = 1,
+    ) -> Scene:
+        found, regions = in_view
+        if scale and round(max(picture.shape[:2]) * scale) > self.spec.image_size:
+            overview, view = view, rescale(picture, scale)
+            found, regions = self._look_closer(view, overview, found, regions)
+        found = found._replace(boxes=found.boxes * box_factors(view, picture))
+        if regions is None:
+            return Scene(found, None)
+        return Scene(found, _winning_classes(regions, view, picture, mask_stride))
 
     def fields(self, scene: Scene) -> dict[str, Any]:
         """A line of `predictions.jsonl`, and the mask."""

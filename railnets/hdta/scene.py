@@ -44,6 +44,8 @@ class SceneSpec:
     mask_values: list[int]  # each region class's number in the masks that users get
     image_size: int
     tile_scale: float | None = None  # None: pictures are seen whole only
+    picture_side: int | None = None  # the usual longer side of the training pictures
+    gsd: float | None = None  # metres per pixel of the network's input, where that is known
 
     side_multiple = SIZE_MULTIPLE  # the network takes any sides that are multiples of this
 

@@ -11,10 +11,10 @@ Item = TypeVar("Item")
 _BACKLOG = 2  # pictures may be large
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead(items: Iterator[Item], backlog: int = _BACKLOG) -> Iterator[Item]:
     """The same items, none of which may be None, made on another thread."""
     with ThreadPoolExecutor(1) as reader:
-        coming = deque(reader.submit(next, items, None) for _ in range(_BACKLOG))
+        coming = deque(reader.submit(next, items, None) for _ in range(backlog))
         while (item := coming.popleft().result()) is not None:
             coming.append(reader.submit(next, items, None))
             yield item

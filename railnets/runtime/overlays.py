@@ -66,6 +66,19 @@ def draw_boxes(picture: np.ndarray, found: Detections, names: Sequence[str]) -> 
         captions.write(text, x1, y1, class_colour(index))
 
 
+def cutout(picture: np.ndarray, box: Sequence[float], side: int = 200) -> bytes:
+    """A JPEG of a box, outlined in its surroundings."""
+    corners, limits = np.reshape(box, (2, 2)), picture.shape[1::-1]
+    half = max(24, 0.9 * np.ptp(corners, axis=0).max())
+    x1, y1 = start = (corners.mean(0) - half).clip(0, np.subtract(limits, 1)).astype(int)
+    x2, y2 = (corners.mean(0) + half).clip(start + 1, limits).astype(int)
+    scale = side / max(x2 - x1, y2 - y1)
+    crop = cv2.cvtColor(rescale(picture[y1:y2, x1:x2], scale), cv2.COLOR_RGB2BGR)
+    first, second = ((corners - start) * scale).round().astype(int).tolist()
+    cv2.rectangle(crop, first, second, (0, 255, 255))
+    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()
+
+
 def enlarged(picture: np.ndarray) -> np.ndarray:
     """A crop, at a size that a person can see and that has room for a caption."""
     return rescale(picture, max(1.0, min(_LEGIBLE_WIDTH / picture.shape[1], 1024 / len(picture))))

@@ -1,0 +1,1 @@
+"""From a drone flight to a ranked, mapped list of hazards."""

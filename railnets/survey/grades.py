@@ -1,0 +1,47 @@
+"""Grades, from bands of distance for each class."""
+
+import re
+from pathlib import Path
+
+from railnets.errors import existing
+from railnets.forms import Form, read_form
+
+BANDED = ("critical", "high", "medium")
+UNKNOWN, LOW = "unknown", "low"
+WORST_FIRST = (*BANDED, UNKNOWN, LOW)  # what could not be judged comes before what is far away
+DEFAULT = Path(__file__).with_name("grades.yaml")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _bands(form: Form) -> dict[str, float]:
+    given = form.fields(*BANDED)
+    bands = {grade: given[grade].number(0) for grade in BANDED if grade in given}
+    if not bands or list(bands.values()) != sorted(bands.values()):
+        raise form.wrong("needs distances that grow, as in {critical: 2, high: 6, medium: 20}.")
+    return bands
+
+
+class Grades:
+    def __init__(self, path: Path | None) -> None:
+        self.path, self.bands = path or DEFAULT, {}
+        for names, form in read_form(existing(self.path)).entries().items():
+            for name in map(_plain, names.split(",")):
+                if name in self.bands:
+                    raise form.wrong(f"gives '{name}' a second time. Keep one.")
+                self.bands[name] = _bands(form)
+
+    def of(self, label: str) -> dict[str, float] | None:
+        return self.bands.get(_plain(label))
+
+    def grade(self, labels: list[str], metres: float | None) -> str:
+        """The worst that any of a hazard's classes would get."""
+        grades = [
+            next((grade for grade, most in bands.items() if metres <= most), LOW)
+            if metres is not None and (bands := self.of(label))
+            else UNKNOWN
+            for label in labels
+        ]
+        return min(grades, key=WORST_FIRST.index)

@@ -1,0 +1,162 @@
+"""One hazard for one object, however many photos show it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from railnets.runtime.geometry import iou
+from railnets.survey.ground import LOWEST_ANGLE, Ground
+from railnets.survey.looking import Seen
+from railnets.survey.matching import Spots, match
+from railnets.survey.views import View
+
+_SAME_BOX = 0.8  # the IoU at which two classes are guesses about one object
+_EDGE = 3  # pixels
+_TILT_ERROR = math.radians(1)  # of the gimbal
+_MOST_DOUBT = 10.0
+
+
+class Sighting(NamedTuple):
+    view: View
+    index: int  # among the view's boxes
+    labels: dict[str, float]  # with their scores
+    box: list[float]
+    shape: Any  # on the view's ground; None too near the horizon
+    whole: bool
+    angle: float  # below the horizon
+
+    @property
+    def place(self) -> np.ndarray:
+        return np.array(self.shape.centroid.coords[0])
+
+    @property
+    def size(self) -> list[float]:
+        """Along the picture's width and height, in the ground's units."""
+        first, second, third = shapely.get_coordinates(self.shape)[:3]
+        return [math.dist(first, second), math.dist(second, third)]
+
+    @property
+    def doubt(self) -> float:
+        """What a tilt adds, beyond its effect straight down."""
+        slant = 1 / math.tan(math.radians(self.angle)) ** 2
+        return min(_MOST_DOUBT, self.view.ground.height * _TILT_ERROR * slant)
+
+
+def _footprint(box: list[float], ground: Ground) -> Any:
+    """The rectangle through the middles of a box's sides. The corners themselves would add the
+    lean that perspective gives to anything off to one side."""
+    if (visible := shapely.box(*box) & ground.below(LOWEST_ANGLE)).area == 0:
+        return None
+    x1, y1, x2, y2 = visible.bounds
+    x, y = (x1 + x2) / 2, (y1 + y2) / 2
+    left, right, top, bottom = ground.points(np.array([[x1, y], [x2, y], [x, y1], [x, y2]]))
+    across, down = right - left, bottom - top
+    down -= across * (down @ across) / (across @ across)
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ np.array([across, down])
+    return shapely.Polygon((top + bottom + corners) / 2)
+
+
+def sightings(view: View, seen: Seen) -> list[Sighting]:
+    ground, (width, height) = view.ground, view.ground.size
+    boxes = np.array([one["xyxy"] for one in seen.boxes]).reshape(-1, 4)
+    angles = ground.angles((boxes[:, :2] + boxes[:, 2:]) / 2)
+    inside = (boxes[:, :2] > _EDGE) & (boxes[:, 2:] < (width - _EDGE, height - _EDGE))
+    found: dict[int, Sighting] = {}
+    for index, one in enumerate(seen.boxes):
+        twins = np.flatnonzero(iou(boxes[index, None], boxes[:index])[0] > _SAME_BOX).tolist()
+        if twin := next(filter(None, map(found.get, twins)), None):
+            twin.labels.setdefault(one["label"], one["score"])
+            continue
+        shape = _footprint(one["xyxy"], ground) if angles[index] > LOWEST_ANGLE else None
+        labels, whole = {one["label"]: one["score"]}, bool(inside[index].all())
+        found[index] = Sighting(view, index, labels, one["xyxy"], shape, whole, angles[index])
+    return list(found.values())
+
+
+@dataclass(eq=False)
+class Hazard:
+    sightings: list[Sighting]
+
+    @property
+    def labels(self) -> list[str]:
+        """The likeliest first."""
+        votes: Counter[str] = Counter()
+        for one in self.sightings:
+            votes.update(one.labels)
+        return [label for label, _ in votes.most_common()]
+
+    @property
+    def clearest(self) -> list[Sighting]:
+        """Those that show it whole, or else all."""
+        return [one for one in self.sightings if one.whole] or self.sightings
+
+    @property
+    def best(self) -> Sighting:
+        if not (clear := self.clearest)[0].whole:
+            return max(clear, key=lambda one: one.shape.area if one.shape else 0)
+        return max(clear, key=lambda one: one.angle)
+
+    @property
+    def placed(self) -> bool:
+        return self.sightings[0].view.ground.placed and self.sightings[0].shape is not None
+
+    @property
+    def place(self) -> np.ndarray:
+        """Errors of GPS average out."""
+        if not (clear := self.clearest)[0].whole:
+            return np.array(shapely.union_all([one.shape for one in clear]).centroid.coords[0])
+        weights = [1 / (1 + one.doubt) ** 2 for one in clear]
+        return np.average([one.place for one in clear], axis=0, weights=weights)
+
+
+def _spots(seen: Sequence[Sighting], places: Sequence[np.ndarray]) -> Spots:
+    traits = [(max(one.size), next(iter(one.labels)), one.doubt, one.whole) for one in seen]
+    return Spots(np.array(places), *map(np.array, zip(*traits, strict=True)))
+
+
+class _Known(NamedTuple):
+    """A hazard, as the latest photo that covered it would place it."""
+
+    hazard: Hazard
+    latest: Sighting
+    place: np.ndarray
+
+
+def merge(by_view: Sequence[list[Sighting]], gps_error: float) -> Iterator[Hazard]:
+    """Each photo is compared with the hazards that earlier ones left, a photo's worth at a time,
+    as those share their error."""
+    left_by: dict[int, list[_Known]] = defaultdict(list)
+    bounds = np.full((len(by_view), 4), np.nan)
+    for number, seen in enumerate(by_view):
+        yield from (Hazard([one]) for one in seen if not Hazard([one]).placed)
+        if not (free := [one for one in seen if Hazard([one]).placed]):
+            continue
+        view, own = free[0].view, []
+        area = shapely.total_bounds([one.shape for one in free])
+        area += np.array([-1, -1, 1, 1]) * (2 * gps_error + 2 * _MOST_DOUBT)
+        near = ((bounds[:, :2] < area[2:]) & (bounds[:, 2:] > area[:2])).all(1)
+        for other in sorted(np.flatnonzero(near), key=lambda n: -len(left_by[n])):
+            if not (known := left_by[other]) or not free:
+                continue
+            one_map = view.window and known[0].latest.view.photo == view.photo
+            pairs, shift = match(
+                _spots([one.latest for one in known], [one.place for one in known]),
+                _spots(free, [one.place for one in free]),
+                0 if one_map else 2 * gps_error,
+            )
+            for a, b in pairs:
+                known[a].hazard.sightings.append(new := free[b])
+                kept = known[a]._replace(place=known[a].place + shift)
+                keeps = kept.latest.whole and not new.whole
+                own.append(kept if keeps else _Known(kept.hazard, new, new.place))
+            matched, taken = {a for a, _ in pairs}, {b for _, b in pairs}
+            left_by[other] = [one for n, one in enumerate(known) if n not in matched]
+            free = [one for n, one in enumerate(free) if n not in taken]
+        left_by[number] = own + [_Known(Hazard([one]), one, one.place) for one in free]
+        bounds[number] = shapely.total_bounds([one.latest.shape for one in left_by[number]])
+    yield from (one.hazard for known in left_by.values() for one in known)
