@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,15 +9,10 @@ import torch
 from PIL import Image
 
 from benchmarks.accuracy import trained
-from benchmarks.harness import HERE, measure, peer, railnets
+from benchmarks.harness import HERE, peak_of, peer, railnets
 from benchmarks.training import PAIR
 
 _RUNTIMES = {"onnx": "onnx", "openvino": "xml"}
-# The system's count for a child starts at its parent's size, and this process holds torch.
-_WITH_PEAK = (
-    "from experiments.cli import main; assert not main();"
-    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-)
 
 
 def export_once(model: Path, out: Path, *options: object) -> Path:
@@ -45,8 +39,8 @@ def _memory(model: Path, pictures: list[Path], count: int) -> dict:
         for index in range(count):
             os.symlink(pictures[index % len(pictures)], Path(folder, f"{index}.jpg"))
         words = "predict", model, folder, "--out", Path(folder, "out")
-        run = measure(sys.executable, "-P", "-c", _WITH_PEAK, *words)
-    return {"pictures": count, "seconds": run.seconds, "peak MiB": run.result / 1024}
+        seconds, peak = peak_of(*words)
+    return {"pictures": count, "seconds": seconds, "peak MiB": peak}
 
 
 def run(data: Path, work: Path) -> list[dict]:

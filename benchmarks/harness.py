@@ -15,6 +15,11 @@ from callbacks.history import read_history
 
 HERE = Path(__file__).parent
 RAILNETS = Path(sysconfig.get_path("scripts"), "railnets")
+# The system's count for a child starts at its parent's size, and this process holds torch.
+_WITH_PEAK = (
+    "from experiments.cli import main; assert not main();"
+    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+)
 
 
 class Measured(NamedTuple):
@@ -47,6 +52,12 @@ def measure(*words: object, cwd: Path | None = None, **variables: object) -> Mea
 
 def railnets(*words: object, **variables: Any) -> Measured:
     return measure(RAILNETS, *words, WANDB_MODE="offline", **variables)
+
+
+def peak_of(*words: object) -> tuple[float, float]:
+    """The seconds and peak MiB of a railnets command."""
+    run = measure(sys.executable, "-P", "-c", _WITH_PEAK, *words)
+    return run.seconds, run.result / 1024
 
 
 def fit_once(data: Path, folder: Path, *options: str, recipe: str = "hdta") -> Path:

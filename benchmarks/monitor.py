@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.harness import fit_once, railnets
+from benchmarks.harness import fit_once, peak_of
 
 _RATE, _SIZE = 7, (768, 576)
 _FITTED = 200  # the detector sees only frames before this one, and is scored on the others
@@ -79,10 +79,10 @@ def entry_scores(events: list[dict], tracks: np.ndarray, zones: dict, first: int
     return {"entries": true} | {name: float(value) for name, value in scores.items()}
 
 
-def watch(site: dict, video: Path):
+def watch(site: dict, video: Path) -> tuple[tuple[float, float], list[dict]]:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "site.yaml")).write_text(json.dumps(site, default=os.fspath))
-        run = railnets("monitor", path, video, "--out", Path(folder, "out"))
+        run = peak_of("monitor", path, video, "--out", Path(folder, "out"))
         lines = Path(folder, "out/events.jsonl").read_text().splitlines()
     return run, list(map(json.loads, lines))
 
@@ -114,9 +114,9 @@ def speed(data: Path, work: Path, lengths=(6, 60)) -> list[dict]:
     site = {"people": detector(data, work), "checks": {"helmet": gear}, "require": ["helmet"]}
     site["zones"], rows = dict(list(random_zones(_tracks(data), 1).items())[:4]), []
     for minutes in lengths:
-        run = watch(site, _looped(data, work, minutes))[0]
-        rate = minutes * 60 * _RATE / run.seconds
-        rows.append({"minutes": minutes, "frames a second": rate, "peak GiB": run.peak_gib})
+        seconds, peak = watch(site, _looped(data, work, minutes))[0]
+        rate = minutes * 60 * _RATE / seconds
+        rows.append({"minutes": minutes, "frames a second": rate, "peak MiB": peak})
     return rows
 
 

@@ -1,42 +1,19 @@
-"""Runs in the peers' environment: exports one YOLO model at 640 px, and times it.
-
-Ultralytics leaves OpenVINO's precision at the CPU's default, which may be bfloat16, so this asks
-for float32, as we do.
-"""
+"""Runs in the peers' environment: times one exported YOLO model at 640 px."""
 
 import json
-import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 import onnxruntime
 import openvino
+from peer_runtimes import export_once
 from ultralytics import YOLO
 
 architecture, runtime, picture = sys.argv[1:]
-threads, stem = len(os.sched_getaffinity(0)), architecture.removesuffix(".yaml")
-exported = Path(f"{stem}.onnx" if runtime == "onnx" else f"{stem}_openvino_model")
-if not exported.exists():
-    YOLO(architecture).save(f"{stem}.pt")
-    YOLO(f"{stem}.pt").export(format=runtime, imgsz=640)
-
-compile_model, open_session = openvino.Core.compile_model, onnxruntime.InferenceSession.__init__
-
-
-def in_float32(core, model, device_name="CPU", config=None):
-    return compile_model(core, model, "CPU", (config or {}) | {"INFERENCE_PRECISION_HINT": "f32"})
-
-
-def on_our_threads(session, path, *_, **__):
-    (options := onnxruntime.SessionOptions()).intra_op_num_threads = threads
-    open_session(session, path, options, ["CPUExecutionProvider"])
-
-
-openvino.Core.compile_model, onnxruntime.InferenceSession.__init__ = in_float32, on_our_threads
+exported, stem = export_once(architecture, runtime), architecture.removesuffix(".yaml")
 
 
 def milliseconds(work):

@@ -10,6 +10,9 @@ _BY_FAMILY = {
     "hdta": "datamodules.scenes:SceneDataModule",
     "isvm": "datamodules.classify.counts:CountDataModule",
     "ppe": "datamodules.classify.gear:GearDataModule",
+    "fewshot": "datamodules.classify.shots:ShotDataModule",
+    "markers": "datamodules.markers:MarkerDataModule",
+    "markers-paper": "datamodules.markers:HoughDataModule",
 }
 
 

@@ -21,11 +21,15 @@ class Draw(NamedTuple):
     pictures: list[int]  # one, or four for a mosaic
 
 
-class DrawSampler(EpochSampler):
-    """Works through as many pictures as the cache holds, so each is decoded once an epoch.
+def tile_repeats(samples: Sequence[Sample], spec: SceneSpec) -> np.ndarray:
+    """A tiled picture is drawn once for each tile's worth of its area, up to a limit."""
+    areas = np.array([source_pixels(sample, spec) for sample in samples])
+    most = max(_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET // len(samples))
+    return (areas / spec.image_size**2).round().clip(1, most).astype(int)
 
-    A tiled picture is drawn once for each tile's worth of its area, up to a limit.
-    """
+
+class DrawSampler(EpochSampler):
+    """Works through as many pictures as the cache holds, so each is decoded once an epoch."""
 
     def __init__(
         self,
@@ -35,13 +39,12 @@ class DrawSampler(EpochSampler):
         seed: int,
         mosaic: float,
         mosaic_epochs: float,
+        repeats: np.ndarray,
     ) -> None:
         self.samples, self.cache_bytes = samples, cache_bytes
         self.mosaic, self.mosaic_epochs = mosaic, mosaic_epochs
         self.sizes = [source_bytes(sample, spec) for sample in samples]
-        areas = [source_pixels(sample, spec) for sample in samples]
-        most = max(_CROPS_PER_PICTURE, _CROPS_PER_SMALL_SET // len(samples))
-        self.repeats = (np.array(areas) / spec.image_size**2).round().clip(1, most).astype(int)
+        self.repeats = repeats
         super().__init__(int(self.repeats.sum()))
         self.seed = seed
 

@@ -19,7 +19,14 @@ from railnets.runtime.torch_engine import to_batch
 _WHOLE_SHARE = 0.15  # of tiled training's pictures, so that the model learns the overview too
 
 
-class TrainingScenes(Dataset[Example]):
+class DrawnScenes(Dataset[Example]):
+    sources: SourceCache
+
+    def names(self, draw: Draw) -> list[str]:
+        return [self.sources.samples[index].name for index in draw.pictures]
+
+
+class TrainingScenes(DrawnScenes):
     def __init__(
         self, sources: SourceCache, zoom: float, mirror: bool, sideways: float, weather: float
     ) -> None:
@@ -34,9 +41,6 @@ class TrainingScenes(Dataset[Example]):
         augment = self.augmenters[self.sources.samples[draw.pictures[0]].overhead]
         picture, truth = augment(picture, truth, seed=int(rng.integers(2**32)))
         return sometimes(picture, self.weather, rng), truth
-
-    def names(self, draw: Draw) -> list[str]:
-        return [self.sources.samples[index].name for index in draw.pictures]
 
 
 class FullSizeScenes(Dataset[Example]):

@@ -13,7 +13,7 @@ from datamodules.base import CatalogDataModule, evaluation_batch
 from datamodules.loading import SourceCache, load_example, source_bytes
 from datamodules.preview import preview, side_by_side, spread
 from datamodules.resolution import with_resolution
-from datamodules.sampler import DrawSampler
+from datamodules.sampler import DrawSampler, tile_repeats
 from datamodules.scene_datasets import FullSizeScenes, TrainingScenes, collate
 from datamodules.suitability import read_scenes, reason_to_tile, require_scorable
 from railnets.card import Card
@@ -25,7 +25,7 @@ from railnets.scores import Shown
 
 log = logging.getLogger(__name__)
 
-_CACHE_BYTES = 2**29  # in each loading process
+CACHE_BYTES = 2**29  # in each loading process
 _FEW_DRAWS = 160  # in an epoch
 # Mosaics teach boxes, and whole pictures teach regions, so this share of the epochs has none.
 _PLAIN_ENDING = 0.5
@@ -51,6 +51,7 @@ class SceneDataModule(CatalogDataModule):
         gsd: The pictures' metres per pixel, for `survey`. By default, what drone photos say.
     """
 
+    spec_class = SceneSpec
     spec: SceneSpec
 
     def __init__(
@@ -89,7 +90,7 @@ class SceneDataModule(CatalogDataModule):
     @classmethod
     def for_scoring(cls, path: str | Path, card: Card) -> "SceneDataModule":
         data = cls(path)
-        data.catalog, data.spec = read_scenes(path, card.sides), SceneSpec(**card.spec)
+        data.catalog, data.spec = read_scenes(path, card.sides), cls.spec_class(**card.spec)
         require_scorable(data.catalog, data.spec)
         return data
 
@@ -113,14 +114,22 @@ class SceneDataModule(CatalogDataModule):
         self.spec = with_resolution(spec, catalog.split("train"), self.gsd)
 
     def train_dataloader(self) -> DataLoader:
-        samples, budget = self.catalog.split("train"), _CACHE_BYTES
+        samples, budget = self.catalog.split("train"), CACHE_BYTES
         sizes = [source_bytes(sample, self.spec) for sample in samples]
         if sum(sizes) > budget:
             # No picture will last until the next epoch, so a few at a time are as good as many.
             budget = max(budget // 8, 4 * max(sizes))
         epochs = self.trainer.max_epochs if self.trainer else None
         mosaic_epochs = epochs * (1 - _PLAIN_ENDING) if epochs and epochs > 0 else np.inf
-        sampler = DrawSampler(samples, self.spec, budget, self.seed, self.mosaic, mosaic_epochs)
+        sampler = DrawSampler(
+            samples,
+            self.spec,
+            budget,
+            self.seed,
+            self.mosaic,
+            mosaic_epochs,
+            tile_repeats(samples, self.spec),
+        )
         # A very small set gains more from twice the steps than from steadier ones.
         halved = not self.batch_given and len(sampler) < _FEW_DRAWS
         sources = SourceCache(samples, self.spec, budget)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from experiments.stopping import exit_status, stop_on_sigterm
+from railnets.credentials import without_credentials
 from railnets.errors import UserError, unknown
 
 _OVERRIDES = """\
@@ -87,6 +88,9 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     export = command("export", "write a checkpoint as ONNX, OpenVINO or torch.export", "model")
     bench = command("bench", "measure a model's size and speed", "model")
     survey = command("survey", "rank and map the hazards of a drone flight", "model", "photos")
+    switch = command("switch", "read neutral-section markers in a cab's video", "model", "video")
+    monitor = command("monitor", "watch a site's video for broken rules", "site", "video")
+    zones = command("zones", "draw a site's zones on a frame", "site", "video")
 
     fit.add_argument("--resume", action="store_true", help="go on from the last finished epoch")
     export.add_argument(
@@ -119,7 +123,11 @@ def _build() -> tuple[_Parser, dict[str, _Parser]]:
     for each in (demo, fit, compare):
         each.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder in runs/")
     _add_survey_options(survey)
-    for each in (predict, survey):
+    zones.add_argument("--out", type=_path, metavar="FILE", required=True, help=".jpg or .png")
+    for each in (switch, monitor):
+        each.add_argument("--annotate", action="store_true", help="write annotated.mp4 too")
+        each.add_argument("--seconds", type=float, metavar="N", help="stop after so much video")
+    for each in (predict, survey, switch, monitor):
         each.add_argument("--out", type=_path, metavar="DIR", required=True, help="for the results")
     check.add_argument("--html", type=_path, metavar="FILE", help="write a page with overlays")
     test.add_argument("--split", metavar="NAME", help="default: test if there is one, else val")
@@ -179,7 +187,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         return importlib.import_module(f"experiments.commands.{arguments.command}").run(arguments)
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {without_credentials(str(error))}", file=sys.stderr)
     except OSError as error:
         if error.filename is None and error.errno not in (errno.ENOSPC, errno.EFBIG):
             raise

@@ -22,7 +22,7 @@ from railnets.hdta.scene import SceneSpec
 from railnets.runtime.model import Model
 from railnets.runtime.overlap import behind, read_ahead
 from railnets.runtime.pictures import UNSUPPORTED_SUFFIXES, is_picture, read_picture
-from railnets.runtime.video import is_video, read_frames
+from railnets.runtime.video import CutShort, is_video, read_frames
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +66,10 @@ def _pictures(folder: Path, names: list[str], skip: Callable[[object], None]) ->
 
 
 def _frames(video: Path, skip: Callable[[object], None]) -> Iterator[_Input]:
-    frame = -1
     try:
-        for frame, picture in enumerate(read_frames(video)):
+        for frame, _, picture, _ in read_frames(video):
             yield _Input({"image": video.name, "frame": frame}, f"{video.stem}/{frame:06}", picture)
-    except UserError as error:
-        if frame < 0:
-            raise
+    except CutShort as error:
         skip(error)
 
 

@@ -178,3 +178,24 @@ class FamilyModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._adopt(card_from(checkpoint[CARD_KEY], "The checkpoint"))
+
+
+class FittedModule(FamilyModule):
+    """One that takes no gradient steps. Its run is a single step, in which it is fitted."""
+
+    averages_weights = False
+
+    def fit_at_once(self) -> None:
+        raise NotImplementedError
+
+    def class_layers(self) -> dict[str, list[Any]]:
+        return {}
+
+    def training_step(self, batch: Any) -> torch.Tensor:
+        self.network.eval()
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            self.fit_at_once()
+        return self.end_without_learning()
+
+    def configure_optimizers(self) -> Any:
+        return torch.optim.SGD(self.parameters(), lr=0)

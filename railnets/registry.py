@@ -17,6 +17,17 @@ _FAMILIES = {
     },
     "isvm": {"module": "railnets.isvm.module:ISVMModule", **_CLASSIFIER},
     "ppe": {"module": "railnets.ppe.module:PPEModule", **_CLASSIFIER},
+    "fewshot": {"module": "railnets.fewshot.module:FewShotModule", **_CLASSIFIER},
+    "markers": {
+        "module": "railnets.markers.module:MarkerModule",
+        "predictor": "railnets.markers.predictor:MarkerPredictor",
+        "evaluation": "railnets.markers.evaluation:MarkerEvaluation",
+    },
+    "markers-paper": {
+        "module": "railnets.markers.paper:HoughModule",
+        "predictor": "railnets.markers.predictor:HoughPredictor",
+        "evaluation": "railnets.markers.evaluation:MarkerEvaluation",
+    },
 }
 
 

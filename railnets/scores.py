@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-HEADLINES = ("map50", "map", "miou", "unsafe_recall", "accuracy")
+HEADLINES = ("f1", "map50", "map", "miou", "unsafe_recall", "accuracy")
 TITLES = {
     "map50": "mAP50",
     "map": "mAP50-95",

@@ -8,9 +8,9 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from datamodules.classify.drawing import rare_copies
 from datamodules.classify.gear import GearDataModule
-from datamodules.classify.names import gear_of, unsafe_among
 from railnets import load
 from railnets.classify.evaluation import ClassEvaluation
+from railnets.classify.names import gear_of, unsafe_among
 from railnets.classify.predictor import Thresholds
 from railnets.classify.spec import MISSING, ClassSpec
 from railnets.errors import UserError

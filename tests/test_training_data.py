@@ -86,7 +86,7 @@ def test_large_pictures_are_cropped_at_their_own_scale_and_decoded_once(tmp_path
     monkeypatch.setattr(
         loading, "read_picture", lambda path: decoded.append(path) or original(path)
     )
-    monkeypatch.setattr(scenes, "_CACHE_BYTES", 1)
+    monkeypatch.setattr(scenes, "CACHE_BYTES", 1)
     data = SceneDataModule(large_set(tmp_path, 9), 128, zoom=1, mosaic=0.5)
     data.setup()
     batches = list(data.train_dataloader())

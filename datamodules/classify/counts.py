@@ -12,10 +12,10 @@ import numpy as np
 from datamodules.classify.base import ClassDataModule
 from datamodules.classify.drawing import Draw, Jitter
 from datamodules.classify.items import Item, one_hot
-from datamodules.classify.names import people_among
 from datamodules.kinship import connect, find_links, time_order
 from datamodules.preview import spread
 from datamodules.sample import Sample
+from railnets.classify.names import people_among
 from railnets.classify.spec import ClassSpec, count_value, count_values
 from railnets.distributed import own_share
 from railnets.errors import UserError, require_choices, require_range

@@ -106,7 +106,7 @@ class AugmentedItems(Dataset[Drawn]):
             borderValue=[PADDING] * 3,
         )
         if jitter.colour:
-            picture = _recolour(picture, rng.uniform(-1, 1, 7) * jitter.colour)
+            picture = recolour(picture, rng.uniform(-1, 1, 7) * jitter.colour)
         picture = sometimes(picture, jitter.weather, rng)
         if item.counted is None:
             return Drawn(picture, item.target, None)
@@ -117,7 +117,7 @@ class AugmentedItems(Dataset[Drawn]):
         return Drawn(picture, item.target, np.hstack((middles - halves, middles + halves)))
 
 
-def _recolour(picture: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+def recolour(picture: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """Saturation, contrast, brightness and white balance, as one pass over the pixels."""
     saturation, contrast, brightness = 1 + amounts[:3] * (0.4, 0.3, 0.25)
     gains = brightness * (1 + 0.06 * amounts[3:6, None])

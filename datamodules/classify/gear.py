@@ -10,14 +10,14 @@ import numpy as np
 from datamodules.classify.base import ClassDataModule
 from datamodules.classify.drawing import Jitter
 from datamodules.classify.items import Item, one_hot
-from datamodules.classify.names import (
+from datamodules.sample import Sample, Shape
+from railnets.classify.names import (
     gear_of,
     is_worn_on_head,
     people_among,
     require_gear,
     unsafe_among,
 )
-from datamodules.sample import Sample, Shape
 from railnets.classify.spec import MISSING, ClassSpec
 from railnets.errors import UserError, require_choices, require_range
 from railnets.runtime.geometry import share_inside, sides

@@ -46,8 +46,8 @@ def _brief(error: Exception) -> str:
     return textwrap.shorten(str(error), 150)
 
 
-def _construct(name: str, **options: Any) -> Any:
-    for freeing in _ANY_SIZE:
+def _construct(name: str, fixed: tuple[int, int] | None = None, **options: Any) -> Any:
+    for freeing in [{"img_size": fixed}] if fixed else _ANY_SIZE:
         try:
             with torch.device("meta"):
                 timm.create_model(name, **freeing)
@@ -123,6 +123,24 @@ class PooledTimm(_Normalising):
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.model(self.normalise(pictures))
+
+
+class LastTimmMap(_Normalising):
+    """From RGB of 0 to 255, at one size, to the model's last feature map, channels first."""
+
+    def __init__(self, name: str, start: Start, size: tuple[int, int]) -> None:
+        super().__init__(model := _create(name, start, fixed=size))
+        if not hasattr(model, "forward_intermediates"):
+            raise UserError(
+                f"{name} cannot serve: it gives no feature map. Choose another backbone."
+            )
+        model.reset_classifier(0)
+        self.model = model
+        self.probe(name, *size)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        last = {"indices": 1, "norm": True, "intermediates_only": True}
+        return self.model.forward_intermediates(self.normalise(pictures), **last)[0]
 
 
 class TimmMaps(_Normalising):

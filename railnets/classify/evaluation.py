@@ -64,8 +64,9 @@ class ClassEvaluation:
         curves: dict[str, list[float]] = {}
         for subject, (names, labels, odds) in self._questions(likely, targets).items():
             answers = odds.argmax(1)
-            if thresholds.min_score:
-                answers[odds.max(1) < thresholds.min_score] = len(names)
+            undecided = (odds.max(1) < thresholds.min_score) | (np.ptp(odds, axis=1) == 0)
+            if thresholds.min_score or undecided.any():
+                answers[undecided] = len(names)
                 names = [*names, UNKNOWN]
             counts = confusion_matrix(labels, answers, labels=range(len(names)))
             scores.confusions[subject] = Confusion(names, counts)

@@ -33,7 +33,7 @@ class Thresholds(NamedTuple):
 
 
 class ClassPredictor:
-    """Pictures or crops in, a row of logits for each out."""
+    """Pictures or crops in, a row of logits for each out. One of zeros is `unknown`."""
 
     def __init__(
         self, engine: Engine, spec: ClassSpec, thresholds: Thresholds | None = None
@@ -64,13 +64,13 @@ class ClassPredictor:
         """A line of `predictions.jsonl`."""
         scores = chances(logits / self.thresholds.temperature, self.spec.several).tolist()
         by_name = {n: round(score, 6) for n, score in zip(self.spec.classes, scores, strict=True)}
+        least = self.thresholds.min_score if logits.any() else np.inf
         if self.spec.several:
-            doubt = self.thresholds.min_score
             return {
-                "labels": {n: s if max(s, 1 - s) >= doubt else None for n, s in by_name.items()}
+                "labels": {n: s if max(s, 1 - s) >= least else None for n, s in by_name.items()}
             }
         name = self.spec.classes[logits.argmax()]
-        sure = by_name[name] >= self.thresholds.min_score
+        sure = by_name[name] >= least
         return {"label": name if sure else UNKNOWN, "score": by_name[name]}
 
     def verdicts(self, logits: np.ndarray) -> list[tuple[str, bool]]:

@@ -46,7 +46,7 @@ def _candidates(boxes: Tensor, levels: list[Level]) -> tuple[Tensor, Tensor]:
         reach = halves.clamp(min=levels[0].stride)
         offset = ((spots + 0.5) * stride - centres).abs() / reach
         usable = (offset <= 1) & (spots >= 0) & (spots < spots.new_tensor([columns, rows]))
-        if stride < levels[-2].stride:
+        if stride < levels[-2:][0].stride:
             usable &= 2 * halves <= _LARGEST_IN_CELLS * stride
         usable = usable.all(-1)
         cells.append((first + spots[..., 1] * columns + spots[..., 0]) * usable)

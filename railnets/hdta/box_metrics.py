@@ -25,22 +25,22 @@ class _Judged(NamedTuple):
     for_coco: tuple[dict[str, np.ndarray], dict[str, np.ndarray]]  # predicted and labelled
 
 
-def _match(found: Detections, objects: Detections, same_class: bool) -> np.ndarray:
+def _match(found: Detections, objects: Detections, least: float, same_class: bool) -> np.ndarray:
     """Give each box, best first, the free object that it overlaps most, or -1."""
     overlap = iou(found.boxes, objects.boxes)
     if same_class:
         overlap *= found.classes[:, None] == objects.classes
     matches = np.full(len(overlap), -1)
-    for index in np.flatnonzero((overlap >= MATCH_IOU).any(1)):
-        if overlap[index, best := overlap[index].argmax()] >= MATCH_IOU:
+    for index in np.flatnonzero((overlap >= least).any(1)):
+        if overlap[index, best := overlap[index].argmax()] >= least:
             matches[index] = best
             overlap[:, best] = 0
     return matches
 
 
 class BoxMetrics:
-    def __init__(self, classes: list[str]) -> None:
-        self.classes = classes
+    def __init__(self, classes: list[str], match_iou: float = MATCH_IOU) -> None:
+        self.classes, self.match_iou = classes, match_iou
         self.judged: list[_Judged] = []
 
     def update(self, found: Detections, truth: Truth) -> None:
@@ -56,7 +56,7 @@ class BoxMetrics:
         for_coco = dict(predicted), labelled
 
         objects = truth.as_scene().found
-        matches = _match(found, objects, same_class=True)
+        matches = _match(found, objects, self.match_iou, same_class=True)
         hits = matches >= 0
         object_scores = np.zeros(len(objects.boxes), np.float32)
         object_scores[matches[hits]] = found.scores[hits]
@@ -133,7 +133,7 @@ class BoxMetrics:
             missed = objects.take(
                 (object_scores < thresholds[objects.classes]) | (object_scores == 0)
             )
-            matches = _match(wrong, missed, same_class=False)
+            matches = _match(wrong, missed, self.match_iou, same_class=False)
             np.add.at(counts, (np.append(missed.classes, background)[matches], wrong.classes), 1)
             np.add.at(counts[:, background], np.delete(missed.classes, matches[matches >= 0]), 1)
         return Confusion([*self.classes, "background"], counts)

@@ -55,7 +55,7 @@ def _winning_classes(
     return mask
 
 
-def _decode_boxes(
+def decode_boxes(
     boxes: np.ndarray, scores: np.ndarray, view: np.ndarray, floor: float
 ) -> Detections:
     cells, classes = np.nonzero(scores >= floor)
@@ -151,7 +151,7 @@ class ScenePredictor:
                 for n, (view, _) in enumerate(batch):
                     found = Detections.none()
                     if "boxes" in outputs:
-                        found = _decode_boxes(
+                        found = decode_boxes(
                             outputs["boxes"][n], outputs["scores"][n], view, self.floor
                         )
                     yield found, outputs["regions"][n] if "regions" in outputs else None

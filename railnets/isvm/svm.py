@@ -87,7 +87,13 @@ def as_affine(pipeline: Pipeline, classes: int) -> tuple[np.ndarray, np.ndarray]
     """The weight and bias whose largest output is the pipeline's prediction."""
     pca, scale, classifier = pipeline.named_steps.values()
     learned = scale.transform(classifier.coef_) @ pca.components_
-    offsets = classifier.intercept_ - learned @ pca.mean_
+    return linear_map(classifier, learned, classifier.intercept_ - learned @ pca.mean_, classes)
+
+
+def linear_map(
+    classifier: Any, learned: np.ndarray, offsets: np.ndarray, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """With a row for every class, which scikit-learn does not always keep."""
     if len(learned) == 1:  # two classes share one signed distance
         learned, offsets = np.vstack((-learned, learned)) / 2, np.hstack((-offsets, offsets)) / 2
     weight, bias = np.zeros((classes, learned.shape[1])), np.full(classes, _NEVER)

@@ -1,7 +1,7 @@
 """Keeping decoding and writing off the model's thread, with a bounded backlog."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 _BACKLOG = 2  # pictures may be large
 
 
-def read_ahead(items: Iterator[Item], backlog: int = _BACKLOG) -> Iterator[Item]:
+def read_ahead(items: Iterator[Item], backlog: int = _BACKLOG) -> Generator[Item, None, None]:
     """The same items, none of which may be None, made on another thread."""
     with ThreadPoolExecutor(1) as reader:
         coming = deque(reader.submit(next, items, None) for _ in range(backlog))

@@ -20,7 +20,7 @@ def class_colour(index: int) -> tuple[int, int, int]:
     return round(red * 255), round(green * 255), round(blue * 255)
 
 
-class _Captions:
+class Captions:
     """Writes on a picture, in a size that suits it, but never over an earlier caption."""
 
     def __init__(self, picture: np.ndarray, to_suit: Sequence[int] = ()) -> None:
@@ -46,7 +46,7 @@ def tint_regions(
         palette[index] = class_colour(first_colour + index - 1)
     tinted = cv2.addWeighted(picture, 0.55, cv2.applyColorMap(mask, palette), 0.45, 0)
     cv2.copyTo(tinted, ((mask > 0) & (mask < len(names))).view(np.uint8), picture)
-    captions = _Captions(picture)
+    captions = Captions(picture)
     for row, index in enumerate(index for index in range(1, len(names)) if (mask == index).any()):
         colour = class_colour(first_colour + index - 1)
         captions.write(names[index], 0, len(picture) - row * captions.height, colour)
@@ -54,7 +54,7 @@ def tint_regions(
 
 def draw_boxes(picture: np.ndarray, found: Detections, names: Sequence[str]) -> None:
     """Draw in place. Labels, which have a score of 1, show none."""
-    captions, corners = _Captions(picture), found.boxes.round().astype(int).tolist()
+    captions, corners = Captions(picture), found.boxes.round().astype(int).tolist()
     for (x1, y1, x2, y2), index in zip(corners, found.classes, strict=True):
         small = min(x2 - x1, y2 - y1) < 24 * captions.unit
         width = round(captions.unit * (1 if small else 2))
@@ -87,9 +87,9 @@ def enlarged(picture: np.ndarray) -> np.ndarray:
 def captioned(picture: np.ndarray, lines: Sequence[tuple[str, bool]]) -> np.ndarray:
     """The picture above its lines of text, each of which may be alarming."""
     picture = enlarged(picture)
-    step = _Captions(picture, picture.shape).height
+    step = Captions(picture, picture.shape).height
     canvas = cv2.copyMakeBorder(picture, 0, step * len(lines), 0, 0, cv2.BORDER_CONSTANT)
-    captions = _Captions(canvas, picture.shape)
+    captions = Captions(canvas, picture.shape)
     for row, (text, alarming) in enumerate(lines, start=1):
         captions.write(text, 0, len(picture) + row * step, _ALARMING if alarming else _CALM)
     return canvas

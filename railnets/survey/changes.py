@@ -55,7 +55,7 @@ def carry_over(
 
 
 def find_cover(
-    missing: list[Entry], seen: list[tuple[View, Seen]], plan: Map
+    missing: list[Entry], seen: list[tuple[View, Seen]], plan: Map, gps_error: float
 ) -> dict[int, list[tuple[Entry, np.ndarray]]]:
     """Mark those as not seen whose place a view shows. Returns them with their box, by the index
     of the view that has it nearest to its middle."""
@@ -69,6 +69,6 @@ def find_cover(
         index = placed[max(covering, key=lambda n: areas[n].boundary.distance(point))]
         ground, entry.status = seen[index][0].ground, NOT_SEEN
         middle, beside = ground.pixels(np.array([place, place + np.array([1, 0])]))
-        half = max(entry.size_m or [2]) / 2 * np.linalg.norm(beside - middle)
+        half = (max(entry.size_m or [2]) / 2 + gps_error) * np.linalg.norm(beside - middle)
         by_view[index].append((entry, np.concatenate((middle - half, middle + half))))
     return by_view

@@ -13,7 +13,7 @@ import numpy as np
 
 from railnets.errors import UserError, existing
 from railnets.files import replacing
-from railnets.hdta.predictor import ScenePredictor
+from railnets.hdta.scene import SceneSpec
 from railnets.runtime.overlap import read_ahead
 from railnets.runtime.overlays import cutout
 from railnets.survey.changes import carry_over, find_cover
@@ -50,7 +50,7 @@ class Survey:
     survey from another model's."""
 
     def __init__(self, predictor: Any, model_file: Path, photos: Path, settings: Settings) -> None:
-        if not isinstance(predictor, ScenePredictor) or not predictor.spec.box_classes:
+        if type(predictor.spec) is not SceneSpec or not predictor.spec.box_classes:
             raise UserError(f"{model_file} boxes nothing. Give an HDTA model with box classes.")
         self.settings, self.look = settings, Looker(predictor, settings)
         self.grades = Grades(settings.grades)
@@ -151,7 +151,9 @@ class Survey:
             entry.crop(folder).unlink(missing_ok=True)
             if entry.crop(old_folder).exists():
                 shutil.copyfile(entry.crop(old_folder), entry.crop(folder))
-        for index, own in find_cover(missing, seen, plan).items() if plan else ():
+        for index, own in (
+            find_cover(missing, seen, plan, self.settings.gps_error).items() if plan else ()
+        ):
             picture = seen[index][0].read()
             for entry, box in own:
                 with replacing(entry.crop(folder, covering=True)) as partial:

@@ -48,15 +48,16 @@ class Sighting(NamedTuple):
 
 
 def _footprint(box: list[float], ground: Ground) -> Any:
-    """The rectangle through the middles of a box's sides. The corners themselves would add the
-    lean that perspective gives to anything off to one side."""
+    """A rectangle on the ground, without the lean that perspective gives to a box at the side."""
     if (visible := shapely.box(*box) & ground.below(LOWEST_ANGLE)).area == 0:
         return None
     x1, y1, x2, y2 = visible.bounds
     x, y = (x1 + x2) / 2, (y1 + y2) / 2
     left, right, top, bottom = ground.points(np.array([[x1, y], [x2, y], [x, y1], [x, y2]]))
     across, down = right - left, bottom - top
-    down -= across * (down @ across) / (across @ across)
+    lean = (down @ across) / (across @ across)
+    # A lean widens the box of a square object by as much, and that of a round one hardly at all.
+    across, down = across * max(0.5, 1 - abs(lean) / 2), down - lean * across
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ np.array([across, down])
     return shapely.Polygon((top + bottom + corners) / 2)
 

@@ -33,10 +33,11 @@ def match(first: Spots, second: Spots, reach: float) -> tuple[list[tuple[int, in
     offsets, lengths = second.places[j] - first.places[i], (first.lengths[i], second.lengths[j])
     whole, same = first.whole[i] & second.whole[j], first.labels[i] == second.labels[j]
     longer, shorter = np.maximum(*lengths), np.minimum(*lengths)
-    doubts = first.doubts[i] + second.doubts[j]
+    doubts, sizes = first.doubts[i] + second.doubts[j], np.linalg.norm(offsets, axis=1)
     # A cut moves the centre by up to half the object.
     slack = np.maximum(0.75, shorter / 4) + doubts + np.where(whole, 0, longer / 2)
     alike = ~whole | (longer < np.where(same, 2.5, 1.4) * shorter + doubts)
+    alike &= sizes <= np.maximum(reach + doubts + ~whole * longer / 2, slack)
 
     def misfit(shift: np.ndarray, anchor: np.ndarray | None) -> np.ndarray:
         """Below 1 for the pairs that the shift explains. Another class must fit twice as well."""
@@ -49,8 +50,8 @@ def match(first: Spots, second: Spots, reach: float) -> tuple[list[tuple[int, in
         np.maximum.at(best := np.zeros(len(first.places)), i, fit)
         return best.sum() - 0.4 * float(np.linalg.norm(guess[0])) / max(reach, 1e-9)
 
-    sizes = np.linalg.norm(offsets, axis=1)
-    usable = np.flatnonzero(same & alike & (sizes <= reach + slack))[:: 1 + len(i) // _MOST_SHIFTS]
+    usable = np.flatnonzero(same & alike)
+    usable = usable[:: 1 + len(usable) // _MOST_SHIFTS]
     limited = offsets * np.minimum(1, reach / sizes.clip(min=1e-9))[:, None]
     guesses = [(limited[at], first.places[i[at]]) for at in usable]
     shift, anchor = max([(np.zeros(2), None), *guesses], key=support)

@@ -1,0 +1,1 @@
+"""A new check from a few crops of each class."""

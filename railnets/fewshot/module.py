@@ -1,0 +1,60 @@
+"""The few-shot check's LightningModule."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from railnets.backbones.from_timm import LastTimmMap, require_timm_name
+from railnets.backbones.start import Start
+from railnets.classify.module import ClassifierModule
+from railnets.classify.spec import ClassSpec
+from railnets.fewshot.features import GRID, PaperFeatures
+from railnets.fewshot.network import Matcher, Matching
+from railnets.module import FittedModule
+from railnets.runtime.torch_engine import to_batch
+
+PAPER = "paper"
+
+
+class FewShotModule(FittedModule, ClassifierModule):
+    """Keeps the features of its examples, and matches crops with them.
+
+    Args:
+        backbone: A timm model, which stays frozen, or `paper` for the paper's features.
+        weights: A local file of the backbone's weights, in place of the download.
+        matching: `ridge` regression on the likeness to each example, or the paper's weighted
+            nearest `neighbours`.
+    """
+
+    family = "fewshot"
+    architecture = ("backbone", "matching")
+
+    def __init__(
+        self,
+        backbone: str = "vit_small_patch14_dinov2.lvd142m",
+        weights: str | None = None,
+        matching: Matching = "ridge",
+    ) -> None:
+        super().__init__()
+        if backbone != PAPER:
+            require_timm_name(backbone, [PAPER])
+        self.save_hyperparameters(logger=False)
+
+    @property
+    def pretrained(self) -> bool:
+        return self.hparams["backbone"] != PAPER
+
+    def make_network(self, spec: ClassSpec, untrained: bool) -> Matcher:
+        features: nn.Module = PaperFeatures()
+        if self.pretrained:
+            start = Start() if untrained else Start(True, self.hparams["weights"])
+            last = LastTimmMap(self.hparams["backbone"], start, spec.input_size)
+            features = nn.Sequential(last, nn.AdaptiveAvgPool2d(GRID), nn.Flatten())
+        return Matcher(features.requires_grad_(False), self.hparams["matching"])
+
+    def fit_at_once(self) -> None:
+        pictures, targets, crops = self.data.examples()
+        batches = np.array_split(pictures, -(-len(pictures) // 16))
+        features = torch.cat([self(to_batch(batch, self.device)) for batch in batches])
+        targets, crops = (torch.from_numpy(one).to(self.device) for one in (targets, crops))
+        self.network.fit(features, targets, crops, by_entropy=not self.pretrained)

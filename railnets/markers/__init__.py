@@ -1,0 +1,1 @@
+"""Reading neutral-section markers from the cab."""

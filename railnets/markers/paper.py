@@ -1,0 +1,99 @@
+"""The paper's reader: HOG and a linear SVM, on the circles that a Hough transform finds."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.svm import LinearSVC
+from torch import Tensor, nn
+
+from railnets.classify.rivals import compare_classifiers
+from railnets.errors import require_range
+from railnets.hdta.scene import Example
+from railnets.hog import histograms_of_gradients
+from railnets.isvm.svm import linear_map, tolerating_slow_convergence
+from railnets.markers.module import ReaderModule
+from railnets.markers.spec import HoughSpec
+from railnets.module import FittedModule
+from railnets.runtime.geometry import box_factors, iou
+from railnets.runtime.torch_engine import to_batch
+from railnets.scores import Scores
+
+_CELL = 4
+_MOST_FALSE = 3000
+_SHARPNESS = 4.0  # turns the SVM's margins into logits
+
+
+class HogNet(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.classify = nn.Linear(36 * (HoughSpec.crop_side // _CELL - 1) ** 2, classes + 1)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return histograms_of_gradients(crops[:, :1].float(), _CELL)
+
+    def infer(self, crops: Tensor) -> dict[str, Tensor]:
+        return {"logits": self.classify(self(crops))}
+
+
+class HoughModule(FittedModule, ReaderModule):
+    """Fits the SVM in one go, with the circles that lie on no label as negatives.
+
+    Args:
+        penalty: The SVM's C.
+        classifiers: Add the paper's table of classifiers on the same features.
+    """
+
+    family = "markers-paper"
+    spec_class = HoughSpec
+
+    def __init__(self, penalty: float = 1.0, classifiers: bool = False) -> None:
+        super().__init__()
+        require_range(1e-6, None, penalty=penalty)
+        self.save_hyperparameters(logger=False)
+
+    def make_network(self, spec: HoughSpec, untrained: bool) -> HogNet:
+        return HogNet(len(spec.box_classes))
+
+    def _examples(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        predictor, nothing = self.predictor(), len(self.spec.box_classes)
+        examples: Iterable[Example] = self.data.examples(split)
+        quota = max(1, _MOST_FALSE // len(self.data.catalog.split(split)))
+        crops, labels = [], []
+        for picture, truth in examples:
+            (circles, own), markers = predictor.candidates(picture), truth.as_scene().found
+            grey, overlap = predictor.filtered(picture), iou(circles.boxes, markers.boxes)
+            crops += predictor.crops(grey, markers.boxes * box_factors(picture, grey))
+            false = np.flatnonzero(iou(circles.boxes, truth.boxes).max(1, initial=0) < 0.1)[:quota]
+            true = np.flatnonzero(overlap.max(1, initial=0) > 0.5)
+            crops += [own[index] for index in (*true, *false)]
+            labels += [*markers.classes, *(markers.classes[overlap[n].argmax()] for n in true)]
+            labels += [nothing] * len(false)
+        # A blank crop stands in, so that a set without false circles has two classes too.
+        crops, labels = [*crops, crops[0] * 0], [*labels, nothing]
+        batches = (np.stack(crops[at : at + 64]) for at in range(0, len(crops), 64))
+        features = (self(to_batch(batch, self.device)).cpu().numpy() for batch in batches)
+        return np.array(list(itertools.chain(*features))), np.array(labels)
+
+    def _svm(self) -> LinearSVC:
+        return LinearSVC(C=self.hparams["penalty"], tol=1e-2, random_state=0)
+
+    def fit_at_once(self) -> None:
+        self._train = self._examples("train")
+        with tolerating_slow_convergence():
+            svm = self._svm().fit(*self._train)
+        affine = linear_map(svm, svm.coef_, svm.intercept_, len(self.spec.box_classes) + 1)
+        for parameter, values in zip(self.network.classify.parameters(), affine, strict=True):
+            parameter.copy_(torch.from_numpy(values * _SHARPNESS))
+
+    def score_validation(self) -> Scores:
+        scores = super().score_validation()
+        if self.hparams["classifiers"] and hasattr(self, "_train"):
+            own: dict[str, Any] = {"linear SVM": self._svm()}
+            with tolerating_slow_convergence():
+                scores.tables["classifiers"] = compare_classifiers(
+                    self._train, self._examples("val"), own
+                )
+        return scores

@@ -1,0 +1,1 @@
+"""Watching a site for broken rules."""

@@ -1,0 +1,137 @@
+"""The rules about gear. Evidence is gathered over a track, so one violation is one event."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from railnets import load
+from railnets.errors import unknown
+from railnets.monitor.checks import Check
+from railnets.monitor.site import Rule, Site
+from railnets.runtime.events import ALARM, NORMAL, REMINDER, UNKNOWN, Event, rounded
+from railnets.runtime.tracking import Track
+from railnets.runtime.video import Frame
+
+_INTERVAL, _CALM_INTERVAL = 0.25, 1.0  # seconds between looks, before and after a verdict
+_FEWEST, _KEPT = 3, 8  # looks
+_LACKING, _WORN = 0.25, 0.65  # mean chances; between them lies a reminder
+_PATIENCE = 2.0  # seconds of being unable to judge, before that is reported
+_LINGERING = 2.0  # seconds for which a condition holds after it was last seen
+
+
+@dataclass
+class _Case:
+    """One person and one check."""
+
+    answers: deque[float] = field(default_factory=lambda: deque(maxlen=_KEPT))
+    asked: float = -1e9
+    answered: float = -1e9
+    rule: Rule | None = None  # that applies just now
+    since: float = 0.0
+    outcome: str | None = None  # the last that was reported
+
+    def verdict(self, time: float, closing: bool) -> str | None:
+        count, mean = len(self.answers), fmean(self.answers or [0])
+        settled = count == _KEPT or (closing and count > 0)
+        if count >= _FEWEST and mean < _LACKING:
+            return ALARM
+        # A violation ends only on full evidence.
+        if mean > _WORN and (settled or (count >= _FEWEST and self.outcome in (None, UNKNOWN))):
+            return NORMAL
+        waited = time - max(self.since, self.answered)
+        if self.outcome == NORMAL and mean >= 0.5:
+            return UNKNOWN if waited > 5 * _PATIENCE else None
+        if self.outcome != ALARM and mean <= _WORN and (settled or (count and waited > _PATIENCE)):
+            return REMINDER
+        return UNKNOWN if self.outcome is None and (closing or waited > _PATIENCE) else None
+
+
+class GearRules:
+    def __init__(self, site: Site, detected: Sequence[str]) -> None:
+        """`detected` are the detector's classes, which may serve as conditions."""
+        paths = {plan.model for plan in site.checks.values()}
+        models: dict[Any, Any] = {path: load(path).predictor for path in paths}
+        self.checks = {n: Check(n, plan, models[plan.model]) for n, plan in site.checks.items()}
+        self.rules = sorted(site.rules, key=lambda rule: rule.outcome != ALARM)
+        for form in (rule.condition for rule in self.rules):
+            if form and form.text() not in (names := [*self.checks, *detected]):
+                raise form.wrong(f"names no check. {unknown('condition', form.text(), names)}")
+        self.cases: dict[Track, dict[str, _Case]] = defaultdict(lambda: defaultdict(_Case))
+        self._detected_at: dict[str, float] = {}
+
+    def _ask(self, name: str, frame: Frame, tracks: list[Track], everyone: list[Track]) -> None:
+        due = [
+            track
+            for track in dict.fromkeys(tracks)
+            for case in [self.cases[track][name]]
+            for calm in [case.outcome in (NORMAL, ALARM) and len(case.answers) >= _FEWEST]
+            if frame.time - case.asked >= (_CALM_INTERVAL if calm else _INTERVAL) - 1e-3
+        ]
+        for track, answer in zip(due, self.checks[name](frame.picture, due, everyone), strict=True):
+            (case := self.cases[track][name]).asked = frame.time
+            if answer is not None:
+                case.answers.append(answer)
+                case.answered = frame.time
+
+    def _holds(self, name: str, track: Track, time: float) -> bool | None:
+        if name not in self.checks:
+            return time - self._detected_at.get(name, -1e9) <= _LINGERING
+        case = self.cases[track][name]
+        if time - case.answered > _LINGERING:
+            return None
+        return sum(answer > 0.5 for answer in case.answers) >= 2
+
+    def _report(self, track: Track, case: _Case, time: float, closing: bool) -> list[Event]:
+        rule = case.rule
+        assert rule
+        outcome = case.verdict(time, closing)
+        if outcome in (ALARM, REMINDER) and rule.condition and not closing:
+            holds = self._holds(rule.condition.text(), track, time)
+            outcome = outcome if holds else UNKNOWN if case.outcome is None else None
+        if outcome is None or outcome == case.outcome:
+            return []
+        case.outcome = outcome
+        event = {"kind": "gear", "outcome": rule.outcome if outcome == ALARM else outcome}
+        event |= {"gear": rule.gear} | ({"while": rule.condition.text()} if rule.condition else {})
+        return [event | {"zone": rule.zone, "track": track.id, "xyxy": rounded(track.box)}]  # type: ignore[dict-item]
+
+    def see(self, frame: Frame, zones: Mapping[Track, set[str]], detected: set[str]) -> list[Event]:
+        """`zones` has every track, with the zones that it is in."""
+        self._detected_at |= dict.fromkeys(detected, frame.time)
+        everyone, applying = list(zones), {}
+        for rule in self.rules:
+            tracks = [track for track in everyone if rule.zone is None or rule.zone in zones[track]]
+            if rule.condition:
+                if (name := rule.condition.text()) in self.checks:
+                    self._ask(name, frame, tracks, everyone)
+                tracks = [t for t in tracks if self._holds(name, t, frame.time) is not False]
+            self._ask(rule.gear, frame, tracks, everyone)
+            applying = {(track, rule.gear): rule for track in tracks} | applying
+        events = []
+        for track, cases in list(self.cases.items()):
+            for gear, case in list(cases.items()):
+                rule = applying.get((track, gear))
+                if rule and not case.rule:
+                    case.since = frame.time
+                case.rule = rule or case.rule
+                if case.rule and (rule or not case.rule.condition):
+                    events += self._report(track, case, frame.time, closing=not rule)
+                case.rule = rule
+            if track not in zones:
+                del self.cases[track]
+        return events
+
+    def finish(self, time: float) -> list[Event]:
+        return [
+            event
+            for track, cases in self.cases.items()
+            for case in cases.values()
+            if case.rule and not case.rule.condition
+            for event in self._report(track, case, time, closing=True)
+        ]
+
+    def violating(self, track: Track) -> list[str]:
+        cases = self.cases.get(track, {})
+        return [name for name, case in cases.items() if case.rule and case.outcome == ALARM]

@@ -1,0 +1,88 @@
+"""Zone entries, fence crossings and head counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from railnets.monitor.site import Site
+from railnets.runtime.events import ALARM, NORMAL, UNKNOWN, Event, rounded
+from railnets.runtime.tracking import Track
+
+# In a person's heights. Someone on a line must get this far from it to count again.
+_MARGIN = 0.1
+_CROWDED, _CLEARED = 1.0, 3.0  # seconds over a limit before it is reported, and under it again
+
+
+@dataclass
+class _Whereabouts:
+    zones: set[str] = field(default_factory=set)
+    settled: dict[str, np.ndarray] = field(default_factory=dict)  # last clear of each fence
+
+
+def _crosses(start: np.ndarray, end: np.ndarray, fence: shapely.LineString) -> bool:
+    crossings = shapely.LineString([start, end]) & fence
+    return not crossings.is_empty and shapely.get_num_geometries(crossings) % 2 == 1
+
+
+class Places:
+    def __init__(self, site: Site, width: int, height: int) -> None:
+        self.site, self.inner = site, np.array([width, height]) - 0.01
+        self.known: dict[Track, _Whereabouts] = {}
+
+    @property
+    def zones(self) -> dict[Track, set[str]]:
+        return {track: own.zones for track, own in self.known.items()}
+
+    def see(self, tracks: list[Track]) -> list[Event]:
+        self.known = {track: self.known.get(track) or _Whereabouts() for track in tracks}
+        return [
+            event | {"track": track.id, "xyxy": rounded(track.box)}
+            for track in tracks
+            if track.match is not None
+            for event in self._move(self.known[track], track)
+        ]
+
+    def _move(self, own: _Whereabouts, track: Track) -> list[Event]:
+        # Feet at the picture's edge are inside a zone that is drawn up to it.
+        feet = np.array([track.state[0], track.box[3]]).clip(0.01, self.inner)
+        point, margin, events = shapely.points(feet), _MARGIN * track.state[3], []
+        for name, (shape, outcome, _) in self.site.zones.items():
+            if name in own.zones:
+                if not shapely.dwithin(shape, point, margin):
+                    own.zones.remove(name)
+            elif shapely.intersects(shape, point):
+                own.zones.add(name)
+                events.append({"kind": "enter", "outcome": outcome, "zone": name})
+        for name, (line, outcome, _) in self.site.fences.items():
+            if not shapely.dwithin(line, point, margin / 2):
+                if name in own.settled and _crosses(own.settled[name], feet, line):
+                    events.append({"kind": "cross", "outcome": outcome, "fence": name})
+                own.settled[name] = feet
+        return events
+
+
+class HeadCounts:
+    def __init__(self, limits: Mapping[str | None, int]) -> None:
+        self.limits = limits
+        self.reported = dict.fromkeys(limits, NORMAL)
+        self.pending = dict.fromkeys(limits, (NORMAL, 0.0))  # the latest outcome, and since when
+
+    def see(self, time: float, zone: str | None, count: int, or_more: bool = False) -> list[Event]:
+        outcome = ALARM if count > self.limits[zone] else UNKNOWN if or_more else NORMAL
+        if outcome != self.pending[zone][0]:
+            self.pending[zone] = outcome, time
+        wait = _CLEARED if self.reported[zone] == ALARM else _CROWDED
+        if outcome == self.reported[zone] or time - self.pending[zone][1] < wait:
+            return []
+        self.reported[zone] = outcome
+        return [
+            {
+                "kind": "count",
+                "outcome": outcome,
+                "zone": zone,
+                "count": count,
+                "most": self.limits[zone],
+            }
+        ]

@@ -1,0 +1,186 @@
+"""The site file: zones, fences, checks and rules. docs/monitor.md describes it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import shapely
+
+from railnets.errors import UserError, existing, unknown
+from railnets.forms import Form, read_form
+from railnets.runtime.events import ALARM, NORMAL, REMINDER
+
+PARTS = ("head", "person", "surroundings", "frame")
+_OUTCOMES = (NORMAL, REMINDER, ALARM)
+_MOST_PLACES, _MOST_POINTS = 1000, 1000
+
+
+class Place(NamedTuple):
+    """A zone or a fence."""
+
+    shape: Any
+    outcome: str  # of entering or crossing it
+    form: Form
+
+
+class CheckPlan(NamedTuple):
+    model: Path
+    part: str | None
+    ok: list[str]  # the classes that mean yes
+    form: Form
+
+
+class Rule(NamedTuple):
+    gear: str
+    zone: str | None = None  # None is everywhere
+    condition: Form | None = None
+    outcome: str = ALARM
+
+
+@dataclass
+class Site:
+    zones: dict[str, Place] = field(default_factory=dict)
+    fences: dict[str, Place] = field(default_factory=dict)
+    checks: dict[str, CheckPlan] = field(default_factory=dict)
+    rules: list[Rule] = field(default_factory=list)
+    limits: dict[str | None, int] = field(default_factory=dict)  # head counts, by zone
+    people: Path | None = None  # None is motion
+    person: list[str] = field(default_factory=list)
+    count: Path | None = None
+    webhook: str | None = field(default=None, repr=False)
+
+    def require_within(self, width: int, height: int) -> None:
+        for shape, _, form in (*self.zones.values(), *self.fences.values()):
+            if not shape.intersects(shapely.box(0, 0, width, height)):
+                raise form.wrong(f"lies outside the picture, which is {width}×{height} pixels.")
+
+
+def _points(form: Form, fewest: int) -> list[list[float]]:
+    points = form.items()
+    if not fewest <= len(points) <= _MOST_POINTS or any(len(one.items()) != 2 for one in points):
+        raise form.wrong(
+            f"needs from {fewest} to {_MOST_POINTS} points, as in [[10, 20], [90, 20], …]."
+        )
+    numbers = [[value.number() for value in point.items()] for point in points]
+    if max(abs(value) for point in numbers for value in point) <= 1:
+        raise form.wrong("seems to be in shares of the picture. Give pixels.")
+    return numbers
+
+
+def _file(form: Form) -> Path:
+    try:
+        return existing(form.path.parent / os.path.expanduser(form.text().replace("\\", "/")))
+    except UserError as error:
+        raise form.wrong(f"is not found. {error}") from None
+
+
+def _texts(form: Form | None) -> list[str]:
+    return [item.text() for item in form.items()] if form else []
+
+
+def _entries(form: Form | None) -> dict[str, Form]:
+    if form and len(form.entries()) > _MOST_PLACES:
+        raise form.wrong(f"is over the limit of {_MOST_PLACES} entries.")
+    return form.entries() if form else {}
+
+
+def _fields(form: Form, main: str, *others: str) -> dict[str, Form]:
+    """An entry is its `main` value alone, or a mapping."""
+    given = form.fields(main, *others) if form.is_mapping else {main: form}
+    if main not in given:
+        raise form.wrong(f"needs '{main}:'.")
+    return given
+
+
+def _outcome(form: Form | None, default: str = ALARM) -> str:
+    return form.choice(*_OUTCOMES) if form else default
+
+
+def _known(form: Form, kind: str, names: dict[str, Any]) -> str:
+    if (name := form.text()) not in names:
+        hint = unknown(kind, name, names) if names else f"Add '{name}' under '{kind}s:'."
+        raise form.wrong(f"names no {kind}. {hint}")
+    return name
+
+
+def _add_duties(site: Site, given: dict[str, Form], zone: str | None) -> None:
+    for item in given["require"].items() if "require" in given else ():
+        site.rules.append(Rule(_known(item, "check", site.checks), zone))
+    if "most" in given:
+        site.limits[zone] = int(given["most"].number(0, 10_000))
+
+
+def _add_zone(site: Site, name: str, form: Form) -> None:
+    given = _fields(form, "outline", "entry", "require", "most")
+    if not (shape := shapely.Polygon(_points(given["outline"], 3))).is_valid:
+        raise form.wrong("has an outline that crosses itself. List its corners in order.")
+    shapely.prepare(shape)
+    # A zone with duties is a place to work in, and one without is a place to keep out of.
+    default = NORMAL if given.keys() & {"require", "most"} else ALARM
+    site.zones[name] = Place(shape, _outcome(given.get("entry"), default), form)
+    _add_duties(site, given, name)
+
+
+def _add_rule(site: Site, form: Form) -> None:
+    given = _fields(form, "require", "while", "zone", "outcome")
+    zones = (
+        [_known(one, "zone", site.zones) for one in given["zone"].items()]
+        if "zone" in given
+        else []
+    )
+    site.rules += [
+        Rule(
+            _known(item, "check", site.checks),
+            zone,
+            given.get("while"),
+            _outcome(given.get("outcome")),
+        )
+        for item in given["require"].items()
+        for zone in zones or [None]
+    ]
+    for zone in zones:
+        place = site.zones[zone]
+        if not (place.form.is_mapping and "entry" in place.form.entries()):
+            site.zones[zone] = place._replace(outcome=NORMAL)
+
+
+def _webhook(form: Form) -> str:
+    address = os.path.expandvars(form.text())
+    if not address.lower().startswith(("http://", "https://")) or "${" in address:
+        raise form.wrong("must be an http or https address, or a $VARIABLE that is set to one.")
+    return address
+
+
+def read_site(path: str | Path) -> Site:
+    whole, site = read_form(existing(path)), Site()
+    keys = "zones fences checks require most rules people person count webhook"
+    given = whole.fields(*keys.split())
+    for name, form in _entries(given.get("checks")).items():
+        own = _fields(form, "model", "part", "ok")
+        part = own["part"].choice(*PARTS) if "part" in own else None
+        site.checks[name] = CheckPlan(_file(own["model"]), part, _texts(own.get("ok")), form)
+    for name, form in _entries(given.get("zones")).items():
+        _add_zone(site, name, form)
+    for name, form in _entries(given.get("fences")).items():
+        own = _fields(form, "line", "crossing")
+        line = shapely.LineString(_points(own["line"], 2))
+        site.fences[name] = Place(line, _outcome(own.get("crossing")), form)
+    _add_duties(site, given, None)
+    for form in given["rules"].items() if "rules" in given else ():
+        _add_rule(site, form)
+
+    used = {name for rule in site.rules for name in (rule.gear, *_texts(rule.condition))}
+    for name in site.checks.keys() - used:
+        raise site.checks[name].form.wrong("is required nowhere. List it under 'require:'.")
+    if not (site.zones or site.fences or site.rules or site.limits):
+        raise whole.wrong("has nothing to watch. Add 'zones: {NAME: [[x, y], …]}'.")
+    if "people" in given and given["people"].text().lower() != "motion":
+        site.people = _file(given["people"])
+    if "count" in given:
+        if None not in site.limits:
+            raise given["count"].wrong("needs a limit for the whole picture. Add 'most:'.")
+        site.count = _file(given["count"])
+    site.person = _texts(given.get("person"))
+    site.webhook = _webhook(given["webhook"]) if "webhook" in given else None
+    return site

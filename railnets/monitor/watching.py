@@ -1,0 +1,81 @@
+"""The monitor: people, places and rules, a frame at a time."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from railnets import load
+from railnets.classify.spec import count_values
+from railnets.errors import UserError
+from railnets.monitor.gear import GearRules
+from railnets.monitor.people import People
+from railnets.monitor.places import HeadCounts, Places
+from railnets.monitor.site import Site
+from railnets.runtime.detections import Detections
+from railnets.runtime.events import Event
+from railnets.runtime.overlays import Captions, class_colour, draw_boxes
+from railnets.runtime.video import Frame
+
+_COUNTING = 0.5  # seconds between the counter's looks
+
+
+def draw_site(picture: np.ndarray, site: Site) -> np.ndarray:
+    canvas = picture.copy()
+    captions = Captions(canvas)
+    for index, (name, place) in enumerate([*site.zones.items(), *site.fences.items()], start=2):
+        outline, colour = getattr(place.shape, "exterior", place.shape), class_colour(index)
+        points = np.array(outline.coords).round().astype(np.int32)
+        cv2.polylines(canvas, [points], False, colour, round(2 * captions.unit), cv2.LINE_AA)
+        captions.write(name, *points[points[:, 1].argmin()].tolist(), colour)
+    return canvas
+
+
+class Monitor:
+    def __init__(self, site: Site, first: Frame, samples: Iterable[np.ndarray]) -> None:
+        height, width = first.picture.shape[:2]
+        site.require_within(width, height)
+        self.site, self.people = site, People(site, samples)
+        self.places, self.counts = Places(site, width, height), HeadCounts(site.limits)
+        self.gear, self.time = GearRules(site, self.people.classes), 0.0
+        self.counter, self._counted = site.count and load(site.count).predictor, -_COUNTING
+        if self.counter and not count_values(getattr(self.counter.spec, "classes", [])):
+            raise UserError(f"{site.count} does not count. Give an `isvm` model as 'count:'.")
+
+    def _head_counts(self, frame: Frame) -> list[Event]:
+        events, zones = [], self.places.zones
+        for zone in self.site.limits:
+            if zone is not None or not self.counter:
+                present = [own for track, own in zones.items() if frame.time - track.seen < 0.5]
+                count = sum(zone is None or zone in own for own in present)
+                events += self.counts.see(frame.time, zone, count)
+            elif frame.time - self._counted >= _COUNTING:
+                self._counted, values = frame.time, count_values(self.counter.spec.classes) or []
+                count = values[self.counter([frame.picture])[0].argmax()]
+                events += self.counts.see(frame.time, zone, count, or_more=count == max(values))
+        return events
+
+    def see(self, frame: Frame) -> list[Event]:
+        self.time, events = frame.time, self.places.see(self.people.see(frame))
+        events += self.gear.see(frame, self.places.zones, self.people.others)
+        return events + self._head_counts(frame)
+
+    def finish(self) -> list[Event]:
+        return self.gear.finish(self.time)
+
+    def mot_rows(self, frame: Frame) -> str:
+        """MOT counts frames from 1."""
+        return "".join(
+            f"{frame.number + 1},{track.id},{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f},1,-1,-1,-1\n"
+            for track in self.people.tracks
+            if track.match is not None
+            for x1, y1, x2, y2 in [track.box]
+        )
+
+    def draw(self, picture: np.ndarray) -> np.ndarray:
+        canvas = draw_site(picture, self.site)
+        for track in (one for one in self.people.tracks if one.match is not None):
+            lacks = [f"no {name}" for name in self.gear.violating(track)]
+            name, box = ", ".join([str(track.id), *lacks]), track.box[None]
+            draw_boxes(canvas, Detections(box, np.array([int(not lacks)]), np.ones(1)), [name] * 2)
+        return canvas

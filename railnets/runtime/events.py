@@ -1,0 +1,26 @@
+"""What `switch` and `monitor` report."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from railnets.runtime.video import Frame
+
+EVENTS = "events.jsonl"
+NORMAL, REMINDER, ALARM, UNKNOWN = "normal", "reminder", "alarm", "unknown"
+
+Event = dict[str, Any]  # a line of `events.jsonl`, less its frame and time
+
+
+class Watcher(Protocol):
+    def see(self, frame: Frame) -> list[Event]: ...
+
+    def finish(self) -> list[Event]:
+        """What is still open when the video ends."""
+
+    def draw(self, picture: np.ndarray) -> np.ndarray:
+        """The latest frame, annotated."""
+
+
+def rounded(box: np.ndarray) -> list[float]:
+    return [round(value, 1) for value in box.tolist()]

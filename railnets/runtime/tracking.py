@@ -1,0 +1,96 @@
+"""Keeping identities from frame to frame, by an association matrix."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+_NEVER = 1e6
+
+
+def _state(box: np.ndarray) -> np.ndarray:
+    return np.concatenate(((box[:2] + box[2:]) / 2, np.maximum(box[2:] - box[:2], 1)))
+
+
+@dataclass(eq=False)
+class Track:
+    state: np.ndarray  # centre and size
+    seen: float  # when it was last matched
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    looks: Any = 0.0  # the running mean of its appearance
+    hits: int = 1
+    id: int = 0  # 0 until it is confirmed
+    match: int | None = None  # its box in the latest frame
+
+    @property
+    def box(self) -> np.ndarray:
+        centre, half = self.state[:2], self.state[2:] / 2
+        return np.concatenate((centre - half, centre + half))
+
+
+class Tracker:
+    """Distances are in heights of the object. `speed` is the most that one covers in a second,
+    beyond its known velocity. A track is confirmed by `hits` boxes, and outlasts `memory` seconds
+    without one."""
+
+    def __init__(self, speed: float, hits: int, memory: float) -> None:
+        self.speed, self.hits, self.memory = speed, hits, memory
+        self.tracks: list[Track] = []
+        self._ids, self._time = itertools.count(1), 0.0
+
+    def _costs(self, states: np.ndarray, looks: np.ndarray, time: float) -> np.ndarray:
+        costs = np.full((len(self.tracks), len(states)), _NEVER)
+        for row, track in zip(costs, self.tracks, strict=True):
+            waited, height = time - track.seen, track.state[3]
+            expected = track.state[:2] + track.velocity * min(waited, 1.0)
+            distance = np.linalg.norm(states[:, :2] - expected, axis=1) / height
+            growth = abs(np.log(states[:, 3] / height))
+            reach = 0.4 + self.speed * min(waited, 0.6) * (1 if track.hits > 1 else 2)
+            unlike = abs(looks - track.looks).sum(1)
+            # Established tracks, and those seen lately, come first.
+            cost = distance + growth + unlike + 0.3 * min(waited, 1) + 0.5 * (not track.id)
+            row[:] = np.where((distance < reach) & (growth < 0.7), cost, _NEVER)
+        return costs
+
+    def update(
+        self, time: float, boxes: np.ndarray, sure: np.ndarray, looks: np.ndarray | None = None
+    ) -> list[Track]:
+        """Boxes that are not `sure` continue a track, but start none. Returns the confirmed tracks,
+        those that are hidden just now included."""
+        step, self._time = time - self._time, time
+        self.tracks = [
+            track
+            for track in self.tracks
+            if time - track.seen <= (self.memory if track.id else 0) + 2.5 * min(step, 1)
+        ]
+        states = np.array(list(map(_state, boxes))).reshape(-1, 4)
+        looks = np.zeros((len(boxes), 1)) if looks is None else looks
+        costs = self._costs(states, looks, time) + 0.5 * ~sure
+        pairs = dict(zip(*linear_sum_assignment(np.minimum(costs, 4)), strict=True))
+        for row, track in enumerate(self.tracks):
+            column = pairs.get(row)
+            track.match = None if column is None or costs[row, column] >= _NEVER else int(column)
+            if track.match is not None:
+                self._follow(track, states[column], looks[column], time, sure[column])
+        taken = {track.match for track in self.tracks}
+        for column in np.flatnonzero(sure).tolist():
+            if column not in taken:
+                self.tracks.append(Track(states[column], time, looks=looks[column], match=column))
+        for track in self.tracks:
+            track.id = track.id or (next(self._ids) if track.hits >= self.hits else 0)
+        return [track for track in self.tracks if track.id]
+
+    @staticmethod
+    def _follow(
+        track: Track, state: np.ndarray, looks: np.ndarray, time: float, sure: bool
+    ) -> None:
+        waited = max(time - track.seen, 1e-3)
+        expected = track.state + np.append(track.velocity * min(waited, 1.0), (0, 0))
+        trust = 1 if track.hits == 1 else 1 - np.exp(-waited / 0.1)
+        moved = expected + trust * (state - expected)
+        blend = max(1 / track.hits, 1 - np.exp(-waited / 0.4))
+        track.velocity += blend * ((moved[:2] - track.state[:2]) / waited - track.velocity)
+        track.looks = track.looks + min(1, waited) * (looks - track.looks)
+        track.state, track.seen, track.hits = moved, time, track.hits + sure
