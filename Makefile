@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 .PHONY: install demo test test-install lint benchmark
 
@@ -16,10 +17,10 @@ demo: $(READY)
 	$(BIN)/railnets demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST) --dist loadfile
 
 test-install: $(READY)
-	$(BIN)/pytest -m installs
+	$(PYTEST) -m installs
 
 lint: $(READY)
 	$(BIN)/ruff check .

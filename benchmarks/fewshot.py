@@ -14,7 +14,11 @@ def run(data: Path, work: Path, recipes=("fewshot", "fewshot-paper")) -> list[di
         for shots in (10, 50):
             found = []
             for seed in range(5):
-                options = f"--data.shots={shots}", f"--seed_everything={seed}", "--data.val_pictures=9999"
+                options = (
+                    f"--data.shots={shots}",
+                    f"--seed_everything={seed}",
+                    "--data.val_pictures=9999",
+                )
                 folder = work / f"{recipe}-{shots}-{seed}"
                 fit_once(data / "hard-hats", folder, *options, recipe=recipe)
                 found.append(read_history(folder)[-1]["val/balanced_accuracy"])

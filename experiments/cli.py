@@ -175,6 +175,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 2 for a mistake of the user's, and 1 for work done in part."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     handler = logging.StreamHandler()
     loggers = [
         logging.getLogger(n) for n in ("railnets", "datamodules", "callbacks", "experiments")

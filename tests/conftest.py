@@ -3,6 +3,7 @@ import os
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from datamodules.synthetic import write_scenes
@@ -53,18 +54,33 @@ def railnets(capsys):
 
 
 @pytest.fixture(scope="session")
-def scenes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scenes")
-    write_scenes(folder, {"train": 96, "val": 12}, side=192)
-    return folder
+def made_once(tmp_path_factory, worker_id):
+    """Fills a folder by name, for all of pytest's workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def make(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                fill(root / name)
+        return root / name
+
+    return make
 
 
 @pytest.fixture(scope="session")
-def run_folder(scenes, tmp_path_factory):
+def scenes(made_once):
+    return made_once("scenes", lambda path: write_scenes(path, {"train": 96, "val": 12}, side=192))
+
+
+@pytest.fixture(scope="session")
+def run_folder(scenes, made_once):
     """A short run of the installed command, long enough to learn something."""
-    folder = tmp_path_factory.mktemp("runs") / "run"
-    options = ["--data.image_size=128", "--trainer.max_epochs=24", "--wandb.project=trials"]
-    result = command("fit", "hdta", scenes, "--out", folder, *options)
-    assert result.returncode == 0, result.stderr
-    (folder.parent / "output.txt").write_text(result.stdout + result.stderr)
-    return folder
+
+    def fit(folder):
+        options = ["--data.image_size=128", "--trainer.max_epochs=24", "--wandb.project=trials"]
+        result = command("fit", "hdta", scenes, "--out", folder / "run", *options)
+        assert result.returncode == 0, result.stderr
+        (folder / "output.txt").write_text(result.stdout + result.stderr)
+
+    return made_once("runs", fit) / "run"

@@ -4,7 +4,10 @@ import json
 import struct
 import subprocess
 import sysconfig
+import threading
 import zlib
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import cv2
@@ -53,9 +56,9 @@ def write(root, files):
 
 
 def write_video(path, frames):
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 7, (WIDTH, HEIGHT))
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 7, frames[0].shape[1::-1])
     for frame in frames:
-        writer.write(frame)
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
     writer.release()
 
 
@@ -142,3 +145,13 @@ def documented(page, heading):
     """The first block of code under a heading of the manual."""
     text = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8")
     return text.partition(f"# {heading}\n")[2].split("```")[1].partition("\n")[2]
+
+
+@contextmanager
+def serving(handle):
+    handler = type("Handler", (BaseHTTPRequestHandler,), {"do_GET": handle, "do_POST": handle})
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()

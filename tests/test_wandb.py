@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +10,8 @@ import yaml
 from wandb.sdk.launch.sweeps.utils import create_sweep_command, create_sweep_command_args
 
 import experiments
-from tests.helpers import QUICK, command, wandb_records, write, yolo_files
+from callbacks.history import read_history
+from tests.helpers import QUICK, command, serving, wandb_records, write, yolo_files
 
 
 def values(items):
@@ -81,3 +85,37 @@ def test_the_sweep_file_drives_fit(railnets, tmp_path, monkeypatch):
         r.summary.update for r in wandb_records(tmp_path / "runs/hdta") if r.HasField("summary")
     ]
     assert any(sweep["metric"]["name"] in values(update) for update in updates)
+
+
+def test_a_server_that_fails_midway_costs_nothing_local(tmp_path):
+    refused = []
+    bucket = {"id": "1", "name": "a", "project": {"name": "p", "entity": {"name": "me"}}}
+    answer = {"viewer": {"entity": "me", "flags": "{}"}, "upsertBucket": {"bucket": bucket}}
+
+    def handle(request):
+        request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        if (tmp_path / "run/last.ckpt").exists():
+            refused.append(request.path)
+            return request.send_error(500)
+        request.send_response(200)
+        request.send_header("Content-Type", "application/json")
+        request.end_headers()
+        return request.wfile.write(json.dumps({"data": answer}).encode())
+
+    script = (
+        "from callbacks import wandb_logger; wandb_logger._PATIENCE = 6;"
+        "from experiments.cli import main; raise SystemExit(main())"
+    )
+    words = ["fit", "hdta-edge", write(tmp_path / "set", yolo_files()), "--out", tmp_path / "run"]
+    with serving(handle) as host:
+        variables = {"WANDB_BASE_URL": f"http://{host}", "WANDB_API_KEY": (key := "ab12" * 10)}
+        result = subprocess.run(
+            [sys.executable, "-c", script, *words, QUICK[0], "--trainer.max_epochs=3"],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+        )
+    assert result.returncode == 0 and f"W&B: http://{host}" in result.stderr and refused
+    assert len(read_history(tmp_path / "run")) == 3 and (tmp_path / "run/report.html").exists()
+    files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
+    assert not [path for path in files if key.encode() in path.read_bytes()]

@@ -46,7 +46,7 @@ class ClassPredictor:
     ) -> "ClassPredictor":
         if recall is not None:
             raise UserError("A recall chooses thresholds for boxes, and this model finds none.")
-        thresholds = Thresholds(card.calibration.get("temperature", 1.0), min_score or 0.0)
+        thresholds = Thresholds(float(card.calibration.get("temperature", 1)), min_score or 0.0)
         return cls(engine, ClassSpec(**card.spec), thresholds)
 
     def for_scoring(self) -> "ClassPredictor":

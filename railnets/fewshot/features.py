@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from railnets.hog import gradients, histograms_of_gradients
 
@@ -17,10 +17,10 @@ def singular_values(matrices: Tensor, count: int) -> Tensor:
     for _ in range(count):
         power = gram
         for _ in range(_SQUARINGS):
-            power = power / (power.abs().amax((1, 2), keepdim=True) + 1e-12)
+            power = power / power.abs().amax((1, 2), keepdim=True).clamp(min=1e-12)
             power = power @ power
         vector = power @ start
-        vector = vector / torch.sqrt(vector.square().sum(1, keepdim=True) + 1e-20)
+        vector = normalize(vector)
         value = vector.mT @ gram @ vector
         gram = gram - value * vector @ vector.mT
         values.append(torch.sqrt(value.flatten(1).relu() + 1e-3))

@@ -1,6 +1,5 @@
 """The few-shot check's LightningModule."""
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -54,7 +53,7 @@ class FewShotModule(FittedModule, ClassifierModule):
 
     def fit_at_once(self) -> None:
         pictures, targets, crops = self.data.examples()
-        batches = np.array_split(pictures, -(-len(pictures) // 16))
-        features = torch.cat([self(to_batch(batch, self.device)) for batch in batches])
         targets, crops = (torch.from_numpy(one).to(self.device) for one in (targets, crops))
-        self.network.fit(features, targets, crops, by_entropy=not self.pretrained)
+        self.network.fit(
+            to_batch(pictures, self.device), targets, crops, by_entropy=not self.pretrained
+        )

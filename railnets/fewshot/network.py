@@ -5,14 +5,25 @@ from typing import Any, Literal
 import torch
 from sklearn.feature_selection import mutual_info_classif
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import avg_pool2d, normalize
 
 from railnets.classify.spec import MISSING
+from railnets.hog import gradients
 
 Matching = Literal["ridge", "neighbours"]
 
 _NEIGHBOURS, _RIDGE, _SHARPNESS = 7, 1.0, 4.0
-_DEVIATIONS, _LEAST_ROOM = 3.0, 0.15  # how far past the examples' own gaps a crop is still known
+# A crop is strange beyond this share of the way from the examples' usual gap to no likeness at all.
+_STRANGE = 0.6
+_TEXTURE_ROOM = (1.2, 0.35)  # beyond the examples' range, in logarithms
+
+
+def _texture(pictures: Tensor) -> Tensor:
+    """Contrast and roughness. Deep features take a blank or noisy crop for a blurred example."""
+    grey = avg_pool2d(pictures.float().mean(1, keepdim=True), max(1, pictures.shape[-1] // 28))
+    spread = (grey - grey.mean((2, 3), keepdim=True)).abs().mean((2, 3)) + 1
+    steps = sum(one.abs().mean((2, 3)) for one in gradients(grey)) + 1
+    return torch.cat((spread, steps / spread), dim=1).log()
 
 
 class Matcher(nn.Module):
@@ -22,11 +33,12 @@ class Matcher(nn.Module):
     answers: Tensor  # (examples, classes): ridge's coefficients, or each one's vote
     centre: Tensor
     gains: Tensor
+    textures: Tensor  # the lowest and the highest that are known
 
     def __init__(self, features: nn.Module, matching: Matching) -> None:
         super().__init__()
         self.features, self.matching = features, matching
-        for name in ("examples", "answers", "centre", "gains"):
+        for name in ("examples", "answers", "centre", "gains", "textures"):
             self.register_buffer(name, torch.zeros(0))
         self.farthest = nn.Parameter(torch.zeros(()))
         self.register_load_state_dict_pre_hook(_make_room)
@@ -41,8 +53,12 @@ class Matcher(nn.Module):
     def _gaps(self, features: Tensor) -> Tensor:
         return 1 - normalize(features) @ normalize(self.examples).T
 
-    def fit(self, features: Tensor, targets: Tensor, crops: Tensor, by_entropy: bool) -> None:
-        """`crops` says which rows are copies of one crop."""
+    def fit(self, pictures: Tensor, targets: Tensor, crops: Tensor, by_entropy: bool) -> None:
+        """`crops` says which pictures are copies of one crop."""
+        batches = pictures.split(16)
+        features, textures = (torch.cat(list(map(part, batches))) for part in (self, _texture))
+        room = textures.new_tensor(_TEXTURE_ROOM)
+        self.textures = torch.stack((textures.amin(0) - room, textures.amax(0) + room))
         self.examples, self.centre = features, features.mean(0)
         self.gains = _informative(features, targets) if by_entropy else torch.ones_like(self.centre)
         likeness, self.answers = self._likeness(features), torch.zeros_like(targets.float())
@@ -56,8 +72,8 @@ class Matcher(nn.Module):
             else:
                 column[known] = signs * weights
         gaps = self._gaps(features).masked_fill(crops[:, None] == crops, 2).amin(1)
-        room = (_DEVIATIONS * gaps.std()).clamp(min=_LEAST_ROOM * (not by_entropy) + 0.05)
-        self.farthest.copy_(torch.maximum(gaps.median() + room, gaps.max()))
+        far = 2 * gaps.max() if by_entropy else gaps.median() + _STRANGE * (1 - gaps.median())
+        self.farthest.copy_(far)  # the paper's features are all positive, so none are far apart
 
     def infer(self, pictures: Tensor) -> dict[str, Tensor]:
         features = self(pictures)
@@ -70,7 +86,9 @@ class Matcher(nn.Module):
             weights = (likeness - beyond).relu() + 1e-6
             votes = weights @ self.answers / (weights @ self.answers.abs())
         known = self._gaps(features).amin(1, keepdim=True) <= self.farthest
-        return {"logits": _SHARPNESS * votes * known}
+        texture = _texture(pictures)
+        outside = (self.textures[0] - texture).relu() + (texture - self.textures[1]).relu()
+        return {"logits": _SHARPNESS * votes * (known & (outside.sum(1, keepdim=True) == 0))}
 
 
 def _informative(features: Tensor, targets: Tensor) -> Tensor:

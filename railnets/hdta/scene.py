@@ -55,7 +55,7 @@ class SceneSpec:
 
     def draw(self, picture: np.ndarray, scene: Scene) -> np.ndarray:
         canvas = picture.copy()
-        if scene.mask is not None:
+        if scene.mask is not None and self.region_classes:
             tint_regions(canvas, scene.mask, self.region_classes, len(self.box_classes))
         draw_boxes(canvas, scene.found, self.box_classes)
         return canvas

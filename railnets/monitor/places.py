@@ -12,12 +12,14 @@ from railnets.runtime.tracking import Track
 
 # In a person's heights. Someone on a line must get this far from it to count again.
 _MARGIN = 0.1
+_JITTER = 0.25  # seconds that a change of zone must last, where boxes come from motion
 _CROWDED, _CLEARED = 1.0, 3.0  # seconds over a limit before it is reported, and under it again
 
 
 @dataclass
 class _Whereabouts:
     zones: set[str] = field(default_factory=set)
+    changing: dict[str, float] = field(default_factory=dict)  # since when, by zone
     settled: dict[str, np.ndarray] = field(default_factory=dict)  # last clear of each fence
 
 
@@ -35,26 +37,30 @@ class Places:
     def zones(self) -> dict[Track, set[str]]:
         return {track: own.zones for track, own in self.known.items()}
 
-    def see(self, tracks: list[Track]) -> list[Event]:
+    def see(self, time: float, tracks: list[Track]) -> list[Event]:
         self.known = {track: self.known.get(track) or _Whereabouts() for track in tracks}
         return [
             event | {"track": track.id, "xyxy": rounded(track.box)}
             for track in tracks
             if track.match is not None
-            for event in self._move(self.known[track], track)
+            for event in self._move(self.known[track], track, time)
         ]
 
-    def _move(self, own: _Whereabouts, track: Track) -> list[Event]:
+    def _move(self, own: _Whereabouts, track: Track, time: float) -> list[Event]:
         # Feet at the picture's edge are inside a zone that is drawn up to it.
         feet = np.array([track.state[0], track.box[3]]).clip(0.01, self.inner)
         point, margin, events = shapely.points(feet), _MARGIN * track.state[3], []
         for name, (shape, outcome, _) in self.site.zones.items():
-            if name in own.zones:
-                if not shapely.dwithin(shape, point, margin):
-                    own.zones.remove(name)
-            elif shapely.intersects(shape, point):
-                own.zones.add(name)
-                events.append({"kind": "enter", "outcome": outcome, "zone": name})
+            was = name in own.zones
+            if shapely.dwithin(shape, point, margin * was) == was:
+                own.changing.pop(name, None)
+                continue
+            lasted = time - own.changing.setdefault(name, time)
+            deep = not was and shapely.distance(shape.exterior, point) > 3 * margin
+            if deep or lasted >= _JITTER * (not self.site.people):
+                own.zones ^= {name}
+                del own.changing[name]
+                events += [{"kind": "enter", "outcome": outcome, "zone": name}] * (not was)
         for name, (line, outcome, _) in self.site.fences.items():
             if not shapely.dwithin(line, point, margin / 2):
                 if name in own.settled and _crosses(own.settled[name], feet, line):

@@ -56,7 +56,7 @@ class Monitor:
         return events
 
     def see(self, frame: Frame) -> list[Event]:
-        self.time, events = frame.time, self.places.see(self.people.see(frame))
+        self.time, events = frame.time, self.places.see(frame.time, self.people.see(frame))
         events += self.gear.see(frame, self.places.zones, self.people.others)
         return events + self._head_counts(frame)
 
@@ -65,12 +65,11 @@ class Monitor:
 
     def mot_rows(self, frame: Frame) -> str:
         """MOT counts frames from 1."""
-        return "".join(
-            f"{frame.number + 1},{track.id},{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f},1,-1,-1,-1\n"
-            for track in self.people.tracks
-            if track.match is not None
-            for x1, y1, x2, y2 in [track.box]
-        )
+        rows = []
+        for track in (one for one in self.people.tracks if one.match is not None):
+            box = ",".join(f"{value:.1f}" for value in (*track.box[:2], *track.state[2:]))
+            rows.append(f"{frame.number + 1},{track.id},{box},1,-1,-1,-1\n")
+        return "".join(rows)
 
     def draw(self, picture: np.ndarray) -> np.ndarray:
         canvas = draw_site(picture, self.site)

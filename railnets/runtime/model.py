@@ -61,9 +61,11 @@ class Model:
             from railnets.runtime.torch_engine import open_checkpoint
 
             self.card, engine = open_checkpoint(path)
-        self.predictor = registry.find(self.card.family, "predictor").from_card(
-            engine, self.card, min_score, recall
-        )
+        predictor = registry.find(self.card.family, "predictor")
+        try:
+            self.predictor = predictor.from_card(engine, self.card, min_score, recall)
+        except (TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{path} is damaged: its description is wrong.") from error
 
     def size(self) -> dict[str, float]:
         """The network's parameters and GFLOPs, as it was trained."""

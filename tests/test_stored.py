@@ -1,0 +1,69 @@
+"""What users stored with any release must open, and give the same results."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import experiments
+from railnets import load
+from railnets.card import FORMAT_VERSION
+from tests.helpers import pixels
+from tests.stored.make import RECIPES, outputs
+
+STORED = [(1, "hdta.ckpt"), (1, "hdta-paper.ckpt")]
+STORED += [(2, f"{recipe}.{suffix}") for recipe in RECIPES for suffix in ("ckpt", "onnx")]
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    for version in range(1, FORMAT_VERSION + 1):
+        with tarfile.open(Path(__file__).parent / f"stored/format-{version}.tar.xz") as archive:
+            archive.extractall(folder / str(version), filter="data")
+    return folder
+
+
+def test_every_recipe_is_stored():
+    assert {path.stem for path in Path(experiments.__file__).parent.glob("recipes/*")} == {*RECIPES}
+
+
+@pytest.mark.parametrize(("version", "name"), STORED)
+def test_it_opens_and_gives_its_outputs(version, name, stored):
+    path = stored / str(version) / name
+    expected, found = json.loads(path.with_suffix(".json").read_text()), outputs(path)
+    assert found.keys() == expected.keys()
+    for key, values in expected.items():
+        assert found[key] == (values if "classes" in key else pytest.approx(values, 2e-3, 1e-3))
+    assert load(path)(np.array(pixels("a"))).keys() & {"boxes", "label"}
+
+
+def test_damage_anywhere_is_refused(stored, railnets, tmp_path):
+    whole, rng = (stored / "2/ppe.ckpt").read_bytes(), np.random.default_rng(0)
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
+    for content in (b"", flipped, *(whole[:end] for end in rng.integers(len(whole), size=5))):
+        (tmp_path / "a.ckpt").write_bytes(content)
+        status, _, err = railnets("bench", tmp_path / "a.ckpt")
+        assert status == 2 and "damaged" in err
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"spec": None},
+        {"spec": {"classes": 3}},
+        {"calibration": {"temperature": "hot"}},
+        {"calibration": []},
+        {"architecture": {"first_width": "os.system"}},
+        {"family": "isvm", "architecture": {"backbone": "hf-hub:someone/model"}},
+    ],
+)
+def test_a_wrong_description_is_refused(change, stored, railnets, tmp_path):
+    content = torch.load(stored / "2/ppe.ckpt", weights_only=True)
+    torch.save(content | {"railnets": content["railnets"] | change}, tmp_path / "a.ckpt")
+    status, _, err = railnets("bench", tmp_path / "a.ckpt")
+    assert status == 2 and ("damaged" in err or "Unknown backbone" in err)
