@@ -13,6 +13,8 @@ from safetensors.torch import save_file
 
 from datamodules.approaches import approach, write_approaches
 from datamodules.synthetic import write_scenes
+from experiments.cli import main
+from experiments.comparison import runs
 from tests.flights import PROJECTION, save_photo
 from tests.helpers import QUICK, class_files, documented, write, write_video, yolo_files
 from tests.test_monitor import WALK, scene
@@ -44,7 +46,9 @@ def inputs(tmp_path_factory):
     line = [PROJECTION(0, north, inverse=True) for north in (-99, 99)]
     write(root, {"line.geojson": {"type": "LineString", "coordinates": line}})
     write(root, {"site.yaml": documented("monitor.md", "The smallest site")})
-    write(root, {"predictions.json": json.dumps([])})
+    found = {"category_id": 0, "bbox": [1, 2, 30, 40], "score": 0.9}
+    found["image_id"] = next(root.glob("my-set/val/images/*")).stem
+    write(root, {"predictions.json": json.dumps([found]), "photo.jpg": None})
     write_video(root / "cab.mp4", [p for p, _ in approach("N", "day", np.random.default_rng(0), 4)])
     write_video(root / "site.mp4", list(map(scene, WALK[:6])))
     save_file(timm.create_model("test_vit").state_dict(), root / "vit.safetensors")
@@ -56,7 +60,8 @@ def small(words):
     words = [re.sub(r"[\w]+\.\w*in1k|\w+_slim", "test_resnet", word) for word in words]
     if words[0] not in ("fit", "compare", "demo"):
         return words
-    words += [*QUICK, "--trainer.limit_train_batches=1"] + ["--seeds=1"] * (words[0] == "compare")
+    options = [*QUICK, "--trainer.limit_train_batches=1"] + ["--seeds=1"] * (words[0] == "compare")
+    words += [one for one in options if f"{one[2:].partition('=')[0]}=" not in " ".join(words)]
     if words[1].startswith("isvm"):
         words += ["--model.backbone=test_resnet", "--model.pretrained=false"]
     if words[1] == "fewshot":
@@ -64,11 +69,19 @@ def small(words):
     return words
 
 
+def in_this_process(recipe, data, folder, overrides):
+    """Spares `compare` a start of Python for each run."""
+    assert main(["fit", str(recipe), str(data), f"--out={folder}", *overrides]) == 0
+    (folder / "finished").touch()
+
+
 @pytest.mark.installs
 @pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.stem)
 def test_the_commands_run(page, inputs, railnets, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
+    monkeypatch.setattr(runs, "train", in_this_process)
     for words in commands(page):
+        shutil.rmtree("results", ignore_errors=True)
         for model in (word for word in words if word.endswith("best.ckpt")):
             if not Path(model).exists():  # one that another page trains
                 railnets(*small(["fit", "hdta-edge", "my-set", "--out", str(Path(model).parent)]))
