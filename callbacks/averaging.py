@@ -26,4 +26,5 @@ class RunningAverage(WeightAveraging):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         pl_module.setup(stage)  # Lightning sets callbacks up first, before the network exists
+        self._device = trainer.strategy.root_device  # and before it moves there
         super().setup(trainer, pl_module, stage)

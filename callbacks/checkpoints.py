@@ -76,6 +76,9 @@ class BestAndLast(Checkpoint):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint.setdefault(CARD_KEY, {}).update(recipe=self.recipe, run=self.run)
+        # With a limit on steps, Lightning would resume inside the epoch that has just ended.
+        for counts in checkpoint["loops"]["fit_loop"]["epoch_progress"].values():
+            counts["completed"] = counts["processed"]
         checkpoint[PROGRESS_KEY] = vars(self.progress)
 
     def _save_best(self, trainer: Trainer) -> None:

@@ -46,7 +46,7 @@ class FiniteGuard(Callback):
         losses, self._losses = self._losses, {}
         grads = [one.grad for one in pl_module.parameters() if one.grad is not None]
         # Gradients are shared by now, so every process decides alike.
-        if not grads or torch.nn.utils.get_total_norm(grads, foreach=True).isfinite():
+        if not grads or torch.nn.utils.get_total_norm(grads).isfinite():
             self._in_a_row, self._any_taken, self._suspects = 0, True, []
             return
         optimizer.zero_grad()

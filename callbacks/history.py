@@ -1,6 +1,7 @@
 """A row per epoch: in `metrics.csv`, and on the terminal."""
 
 import csv
+import logging
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from callbacks.progress import name_epoch
 from railnets.errors import UserError
 from railnets.files import write_csv
 from railnets.scores import HEADLINES, show, title
+
+log = logging.getLogger(__name__)
 
 METRICS = "metrics.csv"
 
@@ -65,7 +68,10 @@ class History(Callback):
         pl_module.log_dict(own, rank_zero_only=True)
         self.rows.append({"epoch": trainer.current_epoch + 1} | logged | own)
         columns = dict.fromkeys(name for row in self.rows for name in row)
-        write_csv(self.path, columns, self.rows, digits=6)
+        try:
+            write_csv(self.path, columns, self.rows, digits=6)
+        except PermissionError:  # Windows locks a file that a spreadsheet has open
+            log.warning(f"{self.path} is locked. The next epoch writes all rows again.")
         figures = [f"loss {show(logged['train/loss'])}"] if "train/loss" in logged else []
         figures += [
             f"{title(n)} {show(logged[f'val/{n}'])}" for n in HEADLINES if f"val/{n}" in logged

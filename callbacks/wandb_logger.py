@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 
 from railnets.credentials import holds_credential
+from railnets.errors import as_typed
 from railnets.scores import Scores, Shown
 
 log = logging.getLogger(__name__)
@@ -163,5 +163,5 @@ class WandbRun(Logger):
             offline, parts = run.offline, Path(run.dir).parents[1].glob(f"offline-run-*-{run.id}")
             run.finish(exit_code)
             if offline:
-                places = shlex.join(sorted(map(str, parts)))  # a resumed run has several
+                places = as_typed(sorted(map(str, parts)))  # a resumed run has several
                 log.info(f"W&B was offline. To upload this run: wandb sync {places}")

@@ -43,10 +43,11 @@ class CatalogDataModule(LightningDataModule):
         require_range(0, None, workers=workers)
         self.weather, self.workers = weather, workers
         self.seed, self._first_epoch = torch.initial_seed(), 0
+        self.batch_in_use = batch_size
 
     def state_dict(self) -> dict[str, Any]:
         assert self.trainer
-        return {"epochs": self.trainer.fit_loop.epoch_progress.current.processed}
+        return {"epochs": self.trainer.fit_loop.epoch_progress.current.processed}  # type: ignore[attr-defined]
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._first_epoch = state_dict["epochs"]
@@ -94,6 +95,7 @@ class CatalogDataModule(LightningDataModule):
     ) -> DataLoader:
         # Workers start on their first epoch before Lightning says which that is.
         sampler.set_epoch(self._first_epoch)
+        self.batch_in_use = batch_size
         return DataLoader(
             dataset,
             batch_size,

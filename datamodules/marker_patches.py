@@ -49,8 +49,8 @@ def _paste(patch: np.ndarray, truth: Truth, background: np.ndarray) -> np.ndarra
     cover = np.zeros((SIDE, SIDE), np.float32)
     for x1, y1, x2, y2 in truth.boxes.tolist():
         cv2.ellipse(cover, (((x1 + x2 - 1) / 2, (y1 + y2 - 1) / 2), (x2 - x1, y2 - y1), 0), [1], -1)
-    cover = cv2.blur(cover, (2, 2))
-    return cv2.blendLinear(patch, background, cover, 1 - cover)
+    soft = cv2.blur(cover, (2, 2))
+    return cv2.blendLinear(patch, background, soft, 1 - soft)
 
 
 def _add_decoys(patch: np.ndarray, rng: np.random.Generator) -> None:
@@ -68,7 +68,8 @@ def _add_decoys(patch: np.ndarray, rng: np.random.Generator) -> None:
             inner = round(radius * rng.uniform(0.1, 1))
             cv2.circle(patch, centre.tolist(), inner, mark, rng.choice([-1, width]), cv2.LINE_AA)
         for ends in rng.uniform(-0.7, 0.7, (rng.integers(5), 2, 2)) * radius + centre:
-            cv2.line(patch, *ends.astype(int).tolist(), mark, width, cv2.LINE_AA)
+            start, end = ends.astype(int).tolist()
+            cv2.line(patch, start, end, mark, width, cv2.LINE_AA)
 
 
 def _degrade(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:

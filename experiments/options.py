@@ -52,7 +52,7 @@ def require_supported(trainer: Any) -> None:
 
 
 def dotted(options: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         inner = value.items() if isinstance(value, dict) else [("", value)]
         flat |= {f"{key}.{name}".rstrip("."): own for name, own in inner}

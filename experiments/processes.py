@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -35,9 +36,11 @@ _MEETING = "RAILNETS_MEETING"
 _GRACE = 30  # seconds for this process to notice by itself that another has failed
 
 
-def _watch(other: subprocess.Popen, done: threading.Event) -> None:
+def _watch(other: subprocess.Popen, others: list[subprocess.Popen], done: threading.Event) -> None:
     if other.wait() and not done.wait(_GRACE):
         log.error(f"error: another process failed with status {other.returncode}.")
+        for one in others:
+            one.kill()
         os._exit(1)  # this one waits inside a collective, which no exception reaches
 
 
@@ -48,7 +51,7 @@ def _start_others(trainer: Trainer, words: Sequence[str], stack: ExitStack) -> N
     stack.callback(torch.set_num_threads, torch.get_num_threads())
     torch.set_num_threads(threads)
     variables = {
-        _MEETING: Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting").as_uri(),
+        _MEETING: (meeting := stack.enter_context(tempfile.TemporaryDirectory())),
         "OMP_NUM_THREADS": str(threads),
         "LOCAL_RANK": "0",
     }
@@ -59,13 +62,18 @@ def _start_others(trainer: Trainer, words: Sequence[str], stack: ExitStack) -> N
             for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
         }
     stack.enter_context(patch.dict(os.environ, variables))
-    done = threading.Event()
+    done, others = threading.Event(), []
     for rank in range(1, trainer.world_size):
         other = subprocess.Popen([*RAILNETS, *words], env=os.environ | {"LOCAL_RANK": str(rank)})
-        stack.enter_context(other)
+        others.append(stack.enter_context(other))
         stack.callback(other.kill)  # it writes nothing
-        threading.Thread(target=_watch, args=(other, done), daemon=True).start()
+        threading.Thread(target=_watch, args=(other, others, done), daemon=True).start()
     stack.callback(done.set)
+    # Ctrl-C would not reach this process while it waits inside torch.
+    while len(list(Path(meeting).glob("ready-*"))) < len(others):
+        if any(other.poll() is not None for other in others):
+            raise UserError("Another process could not start. Its own message is above.")
+        time.sleep(0.05)
 
 
 @contextmanager
@@ -77,9 +85,10 @@ def together(trainer: Trainer, words: Sequence[str]) -> Iterator[None]:
                 _start_others(trainer, words, stack)
             if meeting := os.environ.get(_MEETING):
                 backend = "nccl" if trainer.strategy.root_device.type == "cuda" else "gloo"
-                distributed.init_process_group(
-                    backend, meeting, rank=trainer.global_rank, world_size=trainer.world_size
-                )
+                rank, count = trainer.global_rank, trainer.world_size
+                Path(meeting, f"ready-{rank}").touch()
+                store = distributed.FileStore(os.path.join(meeting, "store"), count)
+                distributed.init_process_group(backend, store=store, rank=rank, world_size=count)
         try:
             yield
             trainer.strategy.barrier()

@@ -1,8 +1,6 @@
 """Going on with a run that was stopped."""
 
-import os
-import shlex
-import subprocess
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +13,7 @@ from experiments.recipe import Recipe, find_recipe
 from experiments.run_folder import CONFIG
 from railnets import checkpoint
 from railnets.card import Card
-from railnets.errors import UserError
+from railnets.errors import UserError, as_typed
 
 _MAY_CHANGE = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time", "trainer.accelerator")
 
@@ -30,10 +28,10 @@ class Saved(NamedTuple):
 
 def command(recipe: Recipe, data: Path, folder: Path) -> str:
     words = ["railnets", "fit", recipe.name, str(data), "--out", str(folder), "--resume"]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return as_typed(words)
 
 
-def with_saved_options(recipe: Recipe, folder: Path) -> Recipe:
+def with_saved_options(recipe: Recipe, folder: Path, overrides: list[str]) -> Recipe:
     if not (path := folder / CONFIG).exists():
         return recipe
     saved = find_recipe(str(path))
@@ -41,6 +39,9 @@ def with_saved_options(recipe: Recipe, folder: Path) -> Recipe:
         raise UserError(f"{path} is not that of a run. Choose another --out.")
     if saved.family != recipe.family:
         raise UserError(f"{folder} holds a run of {saved.family}, not of {recipe.family}.")
+    for word in overrides:  # what is appended again must not be there already
+        if appended := re.match(r"--(\w+)\.(\w+)\+", word):
+            saved.layers[0].get(appended[1], {}).pop(appended[2], None)
     return recipe._replace(layers=[*recipe.layers, *saved.layers])
 
 
@@ -75,6 +76,10 @@ def read_saved(folder: Path) -> Saved | None:
 def require_unchanged(
     saved: Saved, recipe: Recipe, options: dict[str, Any], data: Any, pictures: Fingerprint
 ) -> None:
+    if 0 < (limit := options["trainer"].get("max_epochs", -1)) < saved.epochs:
+        raise UserError(
+            f"The run has had {saved.epochs} epochs. Raise --trainer.max_epochs from {limit}."
+        )
     before, now = saved.card.spec, asdict(data.spec)
     changed = [
         f"{name.replace('_', ' ')} from {before[name]} to {value}"

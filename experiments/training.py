@@ -46,22 +46,22 @@ def _save_split(catalog: Catalog, path: Path) -> None:
     log.info(f"The split is saved in {path}.")
 
 
-def _explained(error: BaseException, data: Any) -> BaseException:
+def _explained(error: BaseException, data: Any) -> BaseException | None:
     if isinstance(error, SystemExit) and isinstance(error.__context__, KeyboardInterrupt):
         return error.__context__  # Lightning exits by itself
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or re.search(
         "can't allocate memory|out of memory|not enough memory", str(error)
     ):
         return UserError(
-            f"Memory ran out. Lower --data.batch_size, which is {data.batch_size}, or "
+            f"Memory ran out. Lower --data.batch_size, which is {data.batch_in_use}, or "
             f"--data.image_size, which is {data.image_size}."
         )
     # Lightning checks some options only once it knows the number of batches.
     if isinstance(error, MisconfigurationException | ValueError) and re.search(
-        "`(limit_.*_batches|val_check_interval|max_epochs)`|current_epoch=", str(error)
+        "`(limit_.*_batches|val_check_interval)`", str(error)
     ):
         return one_line(error)
-    return error
+    return None
 
 
 class _Run:
@@ -125,7 +125,12 @@ class _Run:
             return
         words = ["fit", f"--out={self.folder}", *["--resume"] * self.resume, *cli.overrides]
         with together(self.trainer, [*words, "--", cli.recipe.name, str(self.data.path)]):
-            self.trainer.fit(cli.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+            try:
+                self.trainer.fit(cli.model, datamodule=self.data, ckpt_path=last, weights_only=True)
+            except BaseException as error:
+                if explained := _explained(error, self.data):
+                    raise explained from error
+                raise
 
     def end(self) -> None:
         folder, saver, best = self.folder, self.saver, load(self.folder / BEST)
@@ -147,7 +152,11 @@ class _Run:
 
     def fail(self, error: BaseException) -> None:
         folder = self.folder
-        if isinstance(error, KeyboardInterrupt) or (folder / LAST).exists():
+        if isinstance(error, UserError) and (folder / LAST).exists():  # it asks for other options
+            log.warning(
+                f"To go on with other options, use another --out and --init {folder / LAST}"
+            )
+        elif isinstance(error, KeyboardInterrupt) or (folder / LAST).exists():
             command = resuming.command(self.cli.recipe, self.data.path, folder)
             log.warning(f"The run stopped. To go on from its last finished epoch:\n  {command}")
         elif not (folder / BEST).exists():  # nothing was learned, so the folder is free again
@@ -175,5 +184,5 @@ def train(cli: RecipeCLI, folder: Path, resume: bool = False) -> None:
             run.fit()
             run.end()
         except BaseException as error:
-            run.fail(explained := _explained(error, run.data))
-            raise explained from error.__cause__ if explained is error else error
+            run.fail(error)
+            raise

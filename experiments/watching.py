@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO, cast
 
 import cv2
 import numpy as np
@@ -51,8 +51,9 @@ class Session:
     def __init__(self, source: str, folder: Path, annotate: bool, seconds: float | None) -> None:
         require_range(0, None, seconds=seconds)
         self.source, self.folder, self.annotate, self.seconds = source, folder, annotate, seconds
-        self.frames: Any = watch(source)
-        self.first = self.latest = next(self.frames)
+        self.frames = watch(source)
+        self.first = cast(Frame, next(self.frames))
+        self.latest = self.first
         self.on_event: Callable[[Event], None] = lambda _: None
         self.after_frame: Callable[[Frame | Trouble], None] = lambda _: None
 

@@ -2,6 +2,9 @@
 
 import difflib
 import os
+import re
+import shlex
+import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +45,8 @@ def existing(path: str | Path) -> Path:
     path = Path(os.path.expanduser(path))
     if path.exists():
         return path
+    if re.search(r"^\w{2,}:[/\\]|:[^/\\]*@", str(path)):  # it may hold a password
+        raise UserError("An address was given where a file belongs, or it lacks its '://'.")
     guess = Path()
     for part in path.parts:
         if not (guess / part).exists():
@@ -61,3 +66,8 @@ def needing_extra(extra: str) -> Iterator[None]:
         raise UserError(
             f"{error.name} is missing. In railnets' folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def as_typed(words: list[str]) -> str:
+    """A command to suggest, quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

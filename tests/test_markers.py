@@ -138,6 +138,11 @@ MISREAD = [[("C", *seen[0][1:])] if n in (0, 1, 9) else seen for n, seen in enum
         (passing("N") + [[]] * 3100 + passing("C"), ["open", "an open with no close", "close"]),
         (passing("N")[20:23] + [[]] * 30, []),
         (passing("N")[:1] * 50, []),
+        ((passing("C")[:12] + [[]] * 1500) * 2, ["close", "a close with no open"] * 2),
+        (
+            [[("NC"[n % 2], far, 3)] for n, far in enumerate(range(45, 20, -1))] + [[]] * 30,
+            ["a marker that could not be read"],
+        ),
     ],
 )
 def test_passages_and_faults(script, expected):

@@ -157,6 +157,47 @@ def test_gear_that_is_needed_only_while_there_are_sparks(checks, tmp_path):
     assert (event["outcome"], event["while"]) == ("reminder", "sparks") and 36 < event["frame"] < 48
 
 
+def test_a_pass_goes_stale_and_each_visit_is_judged_afresh(checks, tmp_path):
+    def walk(columns, helmet):
+        return [scene(x and (x, 200, 100, helmet)) for x in columns]
+
+    def hidden(picture):
+        picture[100:120, 210:230] = (0, 255, 255) * (np.indices((20, 20, 1)).sum(0) % 2)
+        return picture
+
+    pictures = walk(WALK, True) + [hidden(scene(220))] * 120 + walk(WALK[:2:-1], False)
+    pictures += walk([20] * 9 + WALK[3:], False)
+    text = ZONE + f"checks: {{{checks['helmet']}}}\nrules: [{{require: helmet, zone: pit}}]"
+    outcomes = [e["outcome"] for e in events_of(text, pictures, tmp_path) if e["kind"] == "gear"]
+    assert outcomes == ["normal", "unknown", "alarm", "alarm"]
+
+
+def test_a_stricter_rule_raises_the_outcome(checks, tmp_path):
+    text = ZONE + f"checks: {{{checks['helmet']}}}\n"
+    text += "rules: [{require: helmet, outcome: reminder}, {require: helmet, zone: pit}]"
+    events = events_of(text, [scene(x and (x, 200, 100, False)) for x in WALK], tmp_path)
+    assert [e["outcome"] for e in events if e["kind"] == "gear"] == ["reminder", "alarm"]
+
+
+def test_swaying_on_an_edge_is_one_entry_and_a_covered_lens_is_reported(tmp_path):
+    sway = [round(150 + 14 * np.sin(n / 3)) for n in range(80)]
+    pictures = [*map(scene, WALK[:15] + sway), *[scene() * 0] * 9, scene()]
+    assert [e["kind"] for e in events_of(ZONE, pictures, tmp_path)] == [
+        "enter",
+        "blank",
+        "restored",
+    ]
+
+
+@pytest.mark.parametrize(
+    "address", ["me:hunter2@cam/a", "rtsp:/me:hunter2@cam/a", "rtsp://cam/a?pw=P@hunter2"]
+)
+def test_a_mistyped_address_is_not_repeated(address, railnets, tmp_path):
+    result = railnets("monitor", address, "site.yaml", "--out", tmp_path)
+    assert result.status == 2 and "hunter2" not in result.err
+    assert "hunter2" not in video.public_name(address) or "://" not in address
+
+
 def test_people_from_a_detector(run_folder, scenes, railnets, tmp_path):
     picture = np.asarray(Image.open(sorted(scenes.glob("val/images/*"))[0]))
     best = railnets(

@@ -21,6 +21,9 @@ from railnets.hdta.module import HDTAModule
 from tests.helpers import QUICK, ROW, SCRIPT, YAML, class_files, pixels, write, yolo_files
 
 TINY = ["--model.backbone=test_resnet", "--model.pretrained=false", "--model.pooling=mean"]
+STOPPER = "--trainer.callbacks+=" + json.dumps(
+    {"class_path": "EarlyStopping", "init_args": {"monitor": "val/fitness", "patience": 9}}
+)
 SMALL = ["--data.image_size=32", "--data.batch_size=2", "--trainer.logger=false"]
 
 
@@ -59,6 +62,7 @@ def boxes(tmp_path):
     ("recipe", "options", "saves"),
     [
         ("hdta-edge", ["--data.workers=1"], [2, 4]),
+        ("hdta-edge", ["--trainer.max_steps=7", STOPPER], [4]),
         ("ppe", ["--model.patience=1", "--trainer.max_epochs=12"], [3, 2]),
         ("isvm", [*TINY, "--trainer.check_val_every_n_epoch=2"], [4, 2]),
     ],
@@ -75,7 +79,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(
             stop_at_save(patch, number)
             status, _, err = railnets(*words)
         assert status == 130
-        words = shlex.split(err.splitlines()[-1])[1:]
+        words = shlex.split(err.splitlines()[-1])[1:] + [one for one in options if "+=" in one]
     for _ in range(2):  # the second finds it finished
         assert railnets(*words).status == 0
         assert all(same_weights(whole / n, broken / n) for n in ("best.ckpt", "last.ckpt"))
@@ -142,7 +146,7 @@ def test_running_out_of_memory_says_what_to_lower(boxes, railnets, tmp_path, mon
         HDTAModule, "training_step", lambda *_: torch.empty(2**60, dtype=torch.int8)
     )
     status, _, err = railnets("fit", "hdta-edge", boxes, "--out", tmp_path / "run", *QUICK)
-    assert status == 2 and "Lower --data.batch_size, which is 8" in err
+    assert status == 2 and "Lower --data.batch_size, which is 4" in err
 
 
 @pytest.mark.parametrize(("bad", "status"), [({1, 5}, 0), (set(range(4, 99)), 2)])

@@ -169,8 +169,9 @@ def test_the_users_own_line_and_grades(tmp_path):
     write(tmp_path, {"line.json": "\ufeff" + json.dumps(feature), "g.yaml": "Car: {high: 15}"})
     photos, own = fly(tmp_path / "photos"), {"grades": tmp_path / "g.yaml"}
     entries = survey(photos, tmp_path / "out", track_line=tmp_path / "line.json", **own)
-    assert [entry.grade for entry in entries] == ["high", "unknown", "low", "low", "low"]
+    assert [entry.grade for entry in entries] == ["high", "unknown", "unknown", "unknown", "low"]
     assert [entry.distance_m for entry in entries] == pytest.approx([14, 6.5, 17, 38, 49], abs=0.1)
+    assert "no band" in entries[1].note and "track nearer than the line" in entries[2].note
     feature["geometry"]["coordinates"] = [point[::-1] for point in line]
     write(tmp_path, {"line.json": feature})
     with pytest.raises(UserError, match="longitude before latitude"):
@@ -253,6 +254,8 @@ def test_against_an_earlier_survey(second_survey, tmp_path):
     assert gone.id in [entry.id for entry in third if entry.status == "not seen"]
     survey(root / "b", tmp_path / "third", earlier=root / "second", clear=[gone.id])
     assert survey(root / "b", tmp_path / "third", earlier=root / "second")[-1].status == "cleared"
+    with pytest.raises(UserError, match="--earlier again"):
+        survey(root / "b", tmp_path / "third")
     assert len(survey(root / "b", tmp_path / "fourth", earlier=tmp_path / "third")) == 5
 
 
@@ -301,3 +304,36 @@ def test_the_command_writes_geojson_and_csv(run_folder, scenes, railnets, tmp_pa
     assert features[0]["geometry"] is None and first["grade"] == "critical" and first["size_m"]
     assert "another --min-score" in railnets(*words, "--min-score", 0.9).err
     assert "Did you mean 'track'" in railnets(*words, "--track", "trak").err
+
+
+@pytest.mark.parametrize("error", [0, 1.2])
+def test_a_row_of_close_objects_keeps_them_all(error, tmp_path):
+    row = [("car", 12, 3 * n, 4, 2) for n in range(20)]
+    errors = np.random.default_rng(0).uniform(-error, error, (6, 3)) * (1, 0.5, 0)
+    assert len(survey(fly(tmp_path / "photos", row, errors=errors), tmp_path / "out")) == 20
+
+
+def test_a_long_sheet_is_one_hazard(tmp_path):
+    photos = fly(tmp_path / "photos", [("plastic", 12, 45, 3, 100)], norths=range(0, 100, 32))
+    (entry,) = survey(photos, tmp_path / "out")
+    assert sorted(entry.size_m) == pytest.approx([3, 100], abs=0.5) and "whole" in entry.note
+
+
+def test_objects_at_different_distances_from_the_track_are_not_merged(tmp_path):
+    for name, x in (("a", 2.5), ("b", 8.5)):
+        save_photo(tmp_path / f"photos/{name}.jpg", things([("car", x, 0, 2, 4)]), (0, 0, 50))
+    assert [one.grade for one in survey(tmp_path / "photos", tmp_path / "out")] == [
+        "critical",
+        "high",
+    ]
+
+
+@pytest.mark.parametrize(
+    "track",
+    [[rectangle(0, -30, 14, 40)], [rectangle(0, -40, 3, 50), rectangle(27, 0, 3, 200)]],
+    ids=["wide", "beside another"],
+)
+def test_a_missed_stretch_of_track_gives_no_low_grade(track, tmp_path):
+    scene = [*(("track", piece) for piece in track), ("car", rectangle(0, 25, 2, 4))]
+    save_photo(tmp_path / "a.jpg", scene, (0, 0, 110))
+    assert survey(tmp_path / "a.jpg", tmp_path / "out")[0].grade == "unknown"

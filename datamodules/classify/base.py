@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -173,7 +174,7 @@ class ClassDataModule(CatalogDataModule):
 
     def full_size(self, split: str, most: int = sys.maxsize) -> DataLoader:
         items = spread(self.items(split), most)
-        largest = max(np.prod(_sides(item)) for item in items)
+        largest = max(math.prod(_sides(item)) for item in items)
         batch_size = evaluation_batch(largest, 256)
         return DataLoader(_FullSize(items, self.spec), batch_size, collate_fn=list)
 

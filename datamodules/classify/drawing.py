@@ -67,7 +67,9 @@ class BalancedSampler(EpochSampler):
 
     def draws(self) -> Iterator[Draw]:
         order = np.random.default_rng([self.seed, self.epoch]).permutation(len(self.entries))
-        return (Draw(*self.entries[at], (self.seed, self.epoch, at)) for at in order.tolist())
+        for at in order.tolist():
+            item, copy = self.entries[at]
+            yield Draw(item, copy, (self.seed, self.epoch, at))
 
 
 class AugmentedItems(Dataset[Drawn]):

@@ -59,9 +59,9 @@ def _extract(video: str) -> dict[int, str]:
     if not (done := folder / "complete").exists():
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            for frame, pixels in enumerate(read_frames(video), start=1):
-                with replacing(folder / f"frame-{frame:07}.jpg") as partial:
-                    Image.fromarray(pixels).save(partial, "JPEG", quality=95)
+            for frame in read_frames(video):
+                with replacing(folder / f"frame-{frame.number + 1:07}.jpg") as partial:
+                    Image.fromarray(frame.picture).save(partial, "JPEG", quality=95)
         except UserError as error:
             raise BadFile(str(error)) from error
         done.touch()

@@ -21,6 +21,6 @@ def run(arguments: Namespace) -> int:
     from experiments.training import train
 
     if arguments.resume:
-        recipe = with_saved_options(recipe, folder)
+        recipe = with_saved_options(recipe, folder, arguments.overrides)
     train(RecipeCLI(recipe, data, arguments.overrides), folder, arguments.resume)
     return 0

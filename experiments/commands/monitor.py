@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 TRACKS = "tracks.txt"
 _BACKGROUND_SECONDS, _BACKGROUND_FRAMES = 10, 21
 _PAGE_INTERVAL = 30  # seconds
-_POSTED = ("lost", "frozen")  # a blind monitor needs attention as much as an alarm does
+_POSTED = ("lost", "frozen", "blank")  # a blind monitor needs attention as much as an alarm does
 
 
 def _background_frames(session: Session) -> Iterator[np.ndarray]:
@@ -80,6 +80,8 @@ def run(arguments: Namespace) -> int:
         session = Session(arguments.video, folder, arguments.annotate, arguments.seconds)
         stack.enter_context(closing(session))
         monitor = Monitor(site, session.first, _background_frames(session))
+        for name, zone in site.zones.items():
+            log.info(f"Entering {name}: {zone.outcome}")
         records = _Records(session, monitor, stack.enter_context(claim(folder, TRACKS)))
         session.on_event, session.after_frame = records.on_event, records.after_frame
         try:

@@ -12,6 +12,7 @@ from callbacks.checkpoints import BEST
 from callbacks.history import read_history
 from experiments.processes import RAILNETS
 from experiments.scoring import score_model
+from experiments.stopping import Terminated
 from railnets import load
 from railnets.cost import median_milliseconds, noise_picture
 from railnets.scores import Scores
@@ -37,9 +38,13 @@ def train(recipe: Path, data: Path, folder: Path, overrides: Sequence[str]) -> s
     with subprocess.Popen(
         [*RAILNETS, *words], stderr=subprocess.PIPE, text=True, errors="replace", env=variables
     ) as process:
-        for line in process.stderr or ():
-            sys.stderr.write(line)
-            last = line.strip() or last
+        try:
+            for line in process.stderr or ():
+                sys.stderr.write(line)
+                last = line.strip() or last
+        except Terminated:  # unlike Ctrl-C, it reaches this process alone
+            process.terminate()
+            raise
     if process.returncode < 0:
         return f"It was killed by signal {-process.returncode}, perhaps for lack of memory."
     if process.returncode:

@@ -1,7 +1,6 @@
 """From markers in frames to one event for each passage. It advises, and drives no breaker."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,11 +23,11 @@ _LONGEST_SECTION = 120.0  # seconds from an open to its close
 
 @dataclass
 class _Evidence:
-    first: np.ndarray  # the track's first state
     votes: np.ndarray
     best: np.ndarray
     frames: int = 0
     kind: str | None = None  # once it has counted
+    suspected: bool = False  # of being some marker
 
 
 class Switch:
@@ -41,7 +40,7 @@ class Switch:
                 "a set with those names; 'rename:' in its data.yaml gives them."
             )
         self.tracker = Tracker(speed=12, hits=1, memory=0.6)
-        self.evidence: WeakKeyDictionary[Track, _Evidence] = WeakKeyDictionary()
+        self.evidence: dict[Track, _Evidence] = {}
         self.passing: dict[str, Track] = {}  # the latest of each kind that counted
         self.is_open, self.deadline = False, np.inf
         self.scene = Scene(Detections.none(), None)
@@ -57,7 +56,7 @@ class Switch:
     def see(self, frame: Frame) -> list[Event]:
         (self.scene,) = self.predictor([frame.picture])
         boxes, scores = self._markers(self.scene.found)
-        sure = (scores >= self.predictor.thresholds).any(1)
+        sure = (scores >= self.predictor.thresholds).sum(1) > 0
         events = self.finish() if frame.time > self.deadline else []
         # The nearest marker first.
         for track in sorted(
@@ -65,16 +64,22 @@ class Switch:
         ):
             if track.match is not None and (index := self._weigh(track, scores[track.match])) >= 0:
                 events += self._pass(track, index, frame.time)
-        return events
+        gone = [self.evidence.pop(one) for one in self.evidence.keys() - self.tracker.tracks]
+        unread = [own for own in gone if own.suspected and not own.kind]
+        return events + [{"kind": "fault", "fault": "a marker that could not be read"}] * len(
+            unread
+        )
 
     def _weigh(self, track: Track, scores: np.ndarray) -> int:
         """The class that the track counts as from now on, or -1."""
-        own = self.evidence.setdefault(track, _Evidence(track.state, scores * 0, scores * 0))
+        own = self.evidence.setdefault(track, _Evidence(scores * 0, scores * 0))
         own.votes, own.best = 0.95 * own.votes + scores, np.maximum(own.best, scores)
         own.frames, index = own.frames + 1, int(own.votes.argmax())
         # A train passes its markers. What stays put in the picture travels with it, or stands.
-        approaches = abs(track.state - own.first).max() > max(2, _APPROACH * own.first[3])
+        approaches = abs(track.state - track.first).max() > max(2, _APPROACH * track.first[3])
         leads = 2 * own.votes[index] - own.votes.sum() >= _LEAD and own.best[index] >= _SURE
+        any_marker = np.array([1 if kind else -1 for kind in self.kinds]) @ own.votes
+        own.suspected = bool(approaches and any_marker >= 2 * _LEAD)
         if own.kind or own.frames < _FRAMES or not (approaches and leads and self.kinds[index]):
             return -1
         own.kind = self.kinds[index]
@@ -86,7 +91,9 @@ class Switch:
         # The same marker after it was hidden, or its twin across the track, is no smaller.
         if before and track.state[3] > 0.7 * before.state[3]:
             near = np.linalg.norm(track.state[:2] - before.state[:2]) < 3 * track.state[3]
-            if time - before.seen < _SAME_PASSAGE or (near and self.is_open == (kind == "open")):
+            stood = np.linalg.norm(before.velocity) < 0.2 * before.state[3]
+            again = near and self.is_open == (kind == "open")
+            if time - before.seen < _SAME_PASSAGE * (1 + again * (15 if stood else 2)):
                 return []
         score = round(float(self.evidence[track].best[index]), 3)
         events: list[Event] = [{"kind": kind, "score": score, "xyxy": rounded(track.box)}]

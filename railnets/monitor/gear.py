@@ -18,6 +18,8 @@ _INTERVAL, _CALM_INTERVAL = 0.25, 1.0  # seconds between looks, before and after
 _FEWEST, _KEPT = 3, 8  # looks
 _LACKING, _WORN = 0.25, 0.65  # mean chances; between them lies a reminder
 _PATIENCE = 2.0  # seconds of being unable to judge, before that is reported
+_STALE = 10.0  # seconds, after which a pass no longer holds
+_NEW_VISIT = 3.0  # seconds away from a rule, after which a person is judged afresh
 _LINGERING = 2.0  # seconds for which a condition holds after it was last seen
 
 
@@ -30,9 +32,16 @@ class _Case:
     answered: float = -1e9
     rule: Rule | None = None  # that applies just now
     since: float = 0.0
-    outcome: str | None = None  # the last that was reported
+    applied: float = -1e9  # when a rule last did
+    outcome: str | None = None  # the last verdict
+    reported: str | None = None  # as its rule has it
 
     def verdict(self, time: float, closing: bool) -> str | None:
+        """None keeps the last."""
+        waited = time - max(self.since, self.answered)
+        if waited > _STALE:
+            self.answers.clear()
+            return UNKNOWN if self.outcome in (None, NORMAL) else None
         count, mean = len(self.answers), fmean(self.answers or [0])
         settled = count == _KEPT or (closing and count > 0)
         if count >= _FEWEST and mean < _LACKING:
@@ -40,10 +49,8 @@ class _Case:
         # A violation ends only on full evidence.
         if mean > _WORN and (settled or (count >= _FEWEST and self.outcome in (None, UNKNOWN))):
             return NORMAL
-        waited = time - max(self.since, self.answered)
-        if self.outcome == NORMAL and mean >= 0.5:
-            return UNKNOWN if waited > 5 * _PATIENCE else None
-        if self.outcome != ALARM and mean <= _WORN and (settled or (count and waited > _PATIENCE)):
+        doubtful = mean <= (0.5 if self.outcome == NORMAL else _WORN)
+        if self.outcome != ALARM and doubtful and (settled or (count and waited > _PATIENCE)):
             return REMINDER
         return UNKNOWN if self.outcome is None and (closing or waited > _PATIENCE) else None
 
@@ -87,38 +94,46 @@ class GearRules:
         rule = case.rule
         assert rule
         outcome = case.verdict(time, closing)
-        if outcome in (ALARM, REMINDER) and rule.condition and not closing:
-            holds = self._holds(rule.condition.text(), track, time)
-            outcome = outcome if holds else UNKNOWN if case.outcome is None else None
-        if outcome is None or outcome == case.outcome:
+        unsure = rule.condition and self._holds(rule.condition.text(), track, time) is None
+        if outcome in (ALARM, REMINDER) and unsure:
+            outcome = UNKNOWN if case.outcome in (None, NORMAL) else None
+        case.outcome = outcome or case.outcome
+        shown = rule.outcome if case.outcome == ALARM else case.outcome
+        if shown == case.reported or (case.reported, shown) == (ALARM, REMINDER):
             return []
-        case.outcome = outcome
-        event = {"kind": "gear", "outcome": rule.outcome if outcome == ALARM else outcome}
+        case.reported = shown
+        event: Event = {"kind": "gear", "outcome": shown}
         event |= {"gear": rule.gear} | ({"while": rule.condition.text()} if rule.condition else {})
-        return [event | {"zone": rule.zone, "track": track.id, "xyxy": rounded(track.box)}]  # type: ignore[dict-item]
+        return [event | {"zone": rule.zone, "track": track.id, "xyxy": rounded(track.box)}]
 
     def see(self, frame: Frame, zones: Mapping[Track, set[str]], detected: set[str]) -> list[Event]:
         """`zones` has every track, with the zones that it is in."""
         self._detected_at |= dict.fromkeys(detected, frame.time)
-        everyone, applying = list(zones), {}
+        everyone = list(zones)
+        applying: dict[tuple[Track, str], list[tuple[bool, Rule]]] = defaultdict(list)
         for rule in self.rules:
             tracks = [track for track in everyone if rule.zone is None or rule.zone in zones[track]]
+            holds: dict[Track, bool | None] = dict.fromkeys(tracks, True)
             if rule.condition:
                 if (name := rule.condition.text()) in self.checks:
                     self._ask(name, frame, tracks, everyone)
-                tracks = [t for t in tracks if self._holds(name, t, frame.time) is not False]
+                holds = {track: self._holds(name, track, frame.time) for track in tracks}
+            for track in (tracks := [track for track in tracks if holds[track] is not False]):
+                if frame.time - self.cases[track][rule.gear].applied > _NEW_VISIT:
+                    self.cases[track][rule.gear] = _Case(since=frame.time)
+                self.cases[track][rule.gear].applied = frame.time
+                applying[track, rule.gear].append((holds[track] is None, rule))
             self._ask(rule.gear, frame, tracks, everyone)
-            applying = {(track, rule.gear): rule for track in tracks} | applying
         events = []
         for track, cases in list(self.cases.items()):
             for gear, case in list(cases.items()):
-                rule = applying.get((track, gear))
-                if rule and not case.rule:
-                    case.since = frame.time
-                case.rule = rule or case.rule
-                if case.rule and (rule or not case.rule.condition):
-                    events += self._report(track, case, frame.time, closing=not rule)
-                case.rule = rule
+                # The strictest, of those that surely apply if any do.
+                options = sorted(applying[track, gear], key=lambda option: option[0])
+                now = options[0][1] if options else None
+                case.rule = now or case.rule
+                if case.rule and (now or not case.rule.condition):
+                    events += self._report(track, case, frame.time, closing=not now)
+                case.rule = now
             if track not in zones:
                 del self.cases[track]
         return events

@@ -1,5 +1,6 @@
 """Who is in the picture, frame after frame."""
 
+import logging
 from collections.abc import Iterable
 
 import cv2
@@ -13,6 +14,8 @@ from railnets.monitor.site import Site
 from railnets.runtime.geometry import clip
 from railnets.runtime.tracking import Track, Tracker
 from railnets.runtime.video import Frame
+
+log = logging.getLogger(__name__)
 
 _CHANGE, _FEWEST_CHANGED = 16, 4  # grey levels, and pixels of the shrunken frame
 _REFRESH = 2.0  # seconds, after which an unchanged frame is looked at all the same
@@ -44,6 +47,7 @@ class People:
                 )
             self.wanted = [self.classes.index(name) for name in names]
         else:
+            log.info("People are found by motion, so anyone who never moves is not seen.")
             self.motion = Motion(samples)
         self.tracker = Tracker(speed=1.5, hits=3, memory=_MEMORY)
         self.tracks: list[Track] = []
@@ -53,12 +57,12 @@ class People:
     def _is_unchanged(self, time: float, grey: np.ndarray) -> bool:
         if not self._looked or time - self._looked[0] > _REFRESH:
             return False
-        return np.count_nonzero(cv2.absdiff(grey, self._looked[1]) > _CHANGE) < _FEWEST_CHANGED
+        return int(np.count_nonzero(cv2.absdiff(grey, self._looked[1]) > _CHANGE)) < _FEWEST_CHANGED
 
     def _detect(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         """Boxes, and which are sure."""
         if not self.predictor:
-            waited = frame.time - self._looked[0] if self._looked else 0
+            waited = min(_REFRESH, frame.time - self._looked[0]) if self._looked else 0
             tracked = np.reshape([track.box for track in self.tracks], (-1, 4))
             boxes = self.motion(frame.picture, tracked, waited)
             return boxes, np.ones(len(boxes), bool)

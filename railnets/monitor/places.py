@@ -12,7 +12,8 @@ from railnets.runtime.tracking import Track
 
 # In a person's heights. Someone on a line must get this far from it to count again.
 _MARGIN = 0.1
-_JITTER = 0.25  # seconds that a change of zone must last, where boxes come from motion
+# Seconds that a short step must last: into a zone, where boxes come from motion, and out of one.
+_JITTER, _LEAVING = 0.25, 2.0
 _CROWDED, _CLEARED = 1.0, 3.0  # seconds over a limit before it is reported, and under it again
 
 
@@ -38,13 +39,18 @@ class Places:
         return {track: own.zones for track, own in self.known.items()}
 
     def see(self, time: float, tracks: list[Track]) -> list[Event]:
-        self.known = {track: self.known.get(track) or _Whereabouts() for track in tracks}
+        self.known = {track: self.known.get(track) or self._at_first(track) for track in tracks}
         return [
             event | {"track": track.id, "xyxy": rounded(track.box)}
             for track in tracks
             if track.match is not None
             for event in self._move(self.known[track], track, time)
         ]
+
+    def _at_first(self, track: Track) -> _Whereabouts:
+        """Someone may cross a fence before their track is confirmed."""
+        x, y, _, height = track.first
+        return _Whereabouts(settled=dict.fromkeys(self.site.fences, np.array([x, y + height / 2])))
 
     def _move(self, own: _Whereabouts, track: Track, time: float) -> list[Event]:
         # Feet at the picture's edge are inside a zone that is drawn up to it.
@@ -56,8 +62,8 @@ class Places:
                 own.changing.pop(name, None)
                 continue
             lasted = time - own.changing.setdefault(name, time)
-            deep = not was and shapely.distance(shape.exterior, point) > 3 * margin
-            if deep or lasted >= _JITTER * (not self.site.people):
+            deep = shapely.distance(shape.exterior, point) > 3 * margin
+            if deep or lasted >= (_LEAVING if was else _JITTER * (not self.site.people)):
                 own.zones ^= {name}
                 del own.changing[name]
                 events += [{"kind": "enter", "outcome": outcome, "zone": name}] * (not was)

@@ -52,7 +52,8 @@ class Site:
 
     def require_within(self, width: int, height: int) -> None:
         for shape, _, form in (*self.zones.values(), *self.fences.values()):
-            if not shape.intersects(shapely.box(0, 0, width, height)):
+            inside = shape & shapely.box(0, 0, width, height)
+            if inside.length == 0 or inside.area < 0.1 * min(shape.area, width * height):
                 raise form.wrong(f"lies outside the picture, which is {width}×{height} pixels.")
 
 
@@ -111,8 +112,12 @@ def _add_duties(site: Site, given: dict[str, Form], zone: str | None) -> None:
         site.limits[zone] = int(given["most"].number(0, 10_000))
 
 
+def _zone_fields(form: Form) -> dict[str, Form]:
+    return _fields(form, "outline", "entry", "require", "most")
+
+
 def _add_zone(site: Site, name: str, form: Form) -> None:
-    given = _fields(form, "outline", "entry", "require", "most")
+    given = _zone_fields(form)
     if not (shape := shapely.Polygon(_points(given["outline"], 3))).is_valid:
         raise form.wrong("has an outline that crosses itself. List its corners in order.")
     shapely.prepare(shape)
@@ -129,19 +134,21 @@ def _add_rule(site: Site, form: Form) -> None:
         if "zone" in given
         else []
     )
+    outcome = given["outcome"].choice(REMINDER, ALARM) if "outcome" in given else ALARM
+    where: list[str | None] = [*zones] or [None]
     site.rules += [
         Rule(
             _known(item, "check", site.checks),
             zone,
             given.get("while"),
-            _outcome(given.get("outcome")),
+            outcome,
         )
         for item in given["require"].items()
-        for zone in zones or [None]
+        for zone in where
     ]
     for zone in zones:
         place = site.zones[zone]
-        if not (place.form.is_mapping and "entry" in place.form.entries()):
+        if "entry" not in _zone_fields(place.form):
             site.zones[zone] = place._replace(outcome=NORMAL)
 
 
@@ -181,6 +188,8 @@ def read_site(path: str | Path) -> Site:
         if None not in site.limits:
             raise given["count"].wrong("needs a limit for the whole picture. Add 'most:'.")
         site.count = _file(given["count"])
+    if "person" in given and not site.people:
+        raise given["person"].wrong("is for a detector. Give one as 'people:'.")
     site.person = _texts(given.get("person"))
     site.webhook = _webhook(given["webhook"]) if "webhook" in given else None
     return site

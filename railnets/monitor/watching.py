@@ -13,7 +13,7 @@ from railnets.monitor.people import People
 from railnets.monitor.places import HeadCounts, Places
 from railnets.monitor.site import Site
 from railnets.runtime.detections import Detections
-from railnets.runtime.events import Event
+from railnets.runtime.events import NORMAL, UNKNOWN, Event
 from railnets.runtime.overlays import Captions, class_colour, draw_boxes
 from railnets.runtime.video import Frame
 
@@ -27,8 +27,14 @@ def draw_site(picture: np.ndarray, site: Site) -> np.ndarray:
         outline, colour = getattr(place.shape, "exterior", place.shape), class_colour(index)
         points = np.array(outline.coords).round().astype(np.int32)
         cv2.polylines(canvas, [points], False, colour, round(2 * captions.unit), cv2.LINE_AA)
-        captions.write(name, *points[points[:, 1].argmin()].tolist(), colour)
+        x, y = points[points[:, 1].argmin()].tolist()
+        captions.write(name, x, y, colour)
     return canvas
+
+
+def _light(picture: np.ndarray) -> tuple[float, float]:
+    grey = picture[::8, ::8, 1]
+    return float(grey.mean()), float(grey.std())
 
 
 class Monitor:
@@ -36,6 +42,7 @@ class Monitor:
         height, width = first.picture.shape[:2]
         site.require_within(width, height)
         self.site, self.people = site, People(site, samples)
+        self._usual_light, self._blank = _light(first.picture), False
         self.places, self.counts = Places(site, width, height), HeadCounts(site.limits)
         self.gear, self.time = GearRules(site, self.people.classes), 0.0
         self.counter, self._counted = site.count and load(site.count).predictor, -_COUNTING
@@ -51,12 +58,20 @@ class Monitor:
                 events += self.counts.see(frame.time, zone, count)
             elif frame.time - self._counted >= _COUNTING:
                 self._counted, values = frame.time, count_values(self.counter.spec.classes) or []
-                count = values[self.counter([frame.picture])[0].argmax()]
-                events += self.counts.see(frame.time, zone, count, or_more=count == max(values))
+                (logits,) = self.counter([frame.picture])
+                count = values[logits.argmax()] if logits.any() else 0
+                unsure = count == max(values) or not logits.any()
+                events += self.counts.see(frame.time, zone, count, or_more=unsure)
         return events
 
     def see(self, frame: Frame) -> list[Event]:
-        self.time, events = frame.time, self.places.see(frame.time, self.people.see(frame))
+        (mean, spread), (usual_mean, usual_spread) = _light(frame.picture), self._usual_light
+        was_blank, self.time = self._blank, frame.time
+        self._blank = spread < 0.1 * usual_spread and abs(mean - usual_mean) > 20
+        if self._blank:  # a covered lens shows nobody, which is not the same as an empty site
+            return [{"kind": "blank", "outcome": UNKNOWN}] * (not was_blank)
+        events: list[Event] = [{"kind": "restored", "outcome": NORMAL}] * was_blank
+        events += self.places.see(frame.time, self.people.see(frame))
         events += self.gear.see(frame, self.places.zones, self.people.others)
         return events + self._head_counts(frame)
 

@@ -27,7 +27,7 @@ def _arrays(outputs: dict[str, Tensor]) -> dict[str, np.ndarray]:
 
 
 class TorchEngine:
-    """Always float32, so that validation, `test` and `predict` give the same results."""
+    """Never autocast, so that validation, `test` and `predict` give the same results."""
 
     def __init__(self, network: Any) -> None:
         self.network = network
@@ -51,6 +51,7 @@ class GraphEngine(TorchEngine):
     def _capture(self, shape: tuple[int, ...]) -> tuple[Tensor, Any, dict[str, Tensor]] | None:
         batch = to_batch(np.zeros(shape, np.uint8), next(self.network.parameters()).device)
         torch.cuda.synchronize()
+        usual = torch.cuda.current_stream()
         with torch.cuda.stream(torch.cuda.Stream()):  # compiles, and lets cuDNN choose
             for _ in range(3):
                 self.infer(batch)
@@ -60,6 +61,7 @@ class GraphEngine(TorchEngine):
             ):
                 outputs = self.infer(batch)
         except RuntimeError:  # a backbone that copies from the host
+            torch.cuda.set_stream(usual)
             return None
         return batch, graph, outputs
 

@@ -24,6 +24,11 @@ class Track:
     id: int = 0  # 0 until it is confirmed
     match: int | None = None  # its box in the latest frame
 
+    first: np.ndarray = field(init=False)  # its first state
+
+    def __post_init__(self) -> None:
+        self.first = self.state
+
     @property
     def box(self) -> np.ndarray:
         centre, half = self.state[:2], self.state[2:] / 2
@@ -73,7 +78,7 @@ class Tracker:
             column = pairs.get(row)
             track.match = None if column is None or costs[row, column] >= _NEVER else int(column)
             if track.match is not None:
-                self._follow(track, states[column], looks[column], time, sure[column])
+                self._follow(track, states[column], looks[column], time, bool(sure[column]))
         taken = {track.match for track in self.tracks}
         for column in np.flatnonzero(sure).tolist():
             if column not in taken:

@@ -53,7 +53,9 @@ def public_name(source: str) -> str:
     if "://" not in source:
         return f"camera {source}" if source.isdigit() else os.path.basename(source)
     scheme, _, rest = source.partition("://")
-    host = re.match(r"[\w.-]*|\[.*?\]", rest.rpartition("@")[2])
+    if re.search("[/?].*@", rest):  # that @ may be in a password, on either side of the host
+        return f"{scheme}://"
+    host = re.match(r"\[.*?\]|[\w.-]*", rest.rpartition("@")[2])
     return f"{scheme}://{host[0] if host else ''}"
 
 
@@ -90,7 +92,7 @@ def _connect(source: str) -> cv2.VideoCapture:
         return cv2.VideoCapture(int(source) if source.isdigit() else source)
     # Both libraries would print the address.
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # type: ignore[attr-defined]
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     limit = round(2000 * PATIENCE)
     limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
     return cv2.VideoCapture(source, cv2.CAP_FFMPEG, limits)
@@ -149,7 +151,7 @@ def _live(source: str) -> Generator[Frame | Trouble, None, None]:
             yield Trouble(frame.number, frame.time, "") if trouble else frame
     finally:
         stop.set()
-        receiver.join()
+        receiver.join(_RETRY)
 
 
 def watch(source: str) -> Generator[Frame | Trouble, None, None]:

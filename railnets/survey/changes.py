@@ -13,16 +13,22 @@ from railnets.survey.looking import Seen
 from railnets.survey.matching import Spots, match
 from railnets.survey.views import View
 
+_SPRAWLING = 20.0  # metres; two surveys may each have seen another part of anything longer
+_COVERING_ANGLE = 20.0  # ground that is seen at a flatter angle shows too little
+
 
 def _places(entries: list[Entry], plan: Map) -> np.ndarray:
     return plan.metres(np.array([entry.place for entry in entries]).reshape(-1, 2))
 
 
-def _spots(entries: list[Entry], plan: Map) -> Spots:
+def _spots(entries: list[Entry], plan: Map, by_mask: bool) -> Spots:
     lengths = np.array([max(entry.size_m or [1]) for entry in entries])
-    labels, count = np.array([entry.label for entry in entries]), len(entries)
+    shapes = shapely.buffer(shapely.points(_places(entries, plan)), lengths / 2 + 0.01, quad_segs=2)
+    labels, distances = zip(*((entry.label, entry.distance_m) for entry in entries), strict=True)
+    beside = np.array(distances, float) * (1 if by_mask else np.nan)
     # Each place is a mean over its own photos, so their errors are not quite shared.
-    return Spots(_places(entries, plan), lengths, labels, np.full(count, 0.5), np.ones(count, bool))
+    doubts = np.full(len(entries), 0.5)
+    return Spots(shapes, lengths, np.array(labels), doubts, lengths < _SPRAWLING, beside)
 
 
 def carry_over(
@@ -31,6 +37,7 @@ def carry_over(
     cleared: Collection[int],
     plan: Map | None,
     reach: float,
+    by_mask: bool,
 ) -> list[Entry]:
     """Give `entries` their status, and their old id. Returns the earlier ones that are missing."""
     by_photo, missing = defaultdict(list), [old for old in earlier if old.status != CLEARED]
@@ -39,12 +46,14 @@ def carry_over(
         if entry.place:
             by_photo[entry.photos[0]].append(entry)
     if plan and (placed := [old for old in missing if old.place]):
-        old_spots, free = _spots(placed, plan), np.ones(len(placed), bool)
-        free &= np.isfinite(old_spots.places).all(1)
+        old_spots, free = _spots(placed, plan, by_mask), np.ones(len(placed), bool)
+        everywhere, tree = shapely.box(-1e8, -1e8, 1e8, 1e8), shapely.STRtree(old_spots.shapes)
         for own in by_photo.values():
-            left = np.flatnonzero(free)
+            new_spots = _spots(own, plan, by_mask)
+            left = np.unique(tree.query(new_spots.shapes, "dwithin", reach + 2)[1])
+            left = left[free[left]]
             spots = Spots(*(column[left] for column in old_spots))
-            for a, b in match(spots, _spots(own, plan), reach)[0]:
+            for a, b in match(spots, new_spots, (everywhere, everywhere), reach)[0]:
                 own[b].status, own[b].id, free[left[a]] = STILL_THERE, placed[left[a]].id, False
     found = {entry.id for entry in entries if entry.status == STILL_THERE}
     return [
@@ -60,7 +69,7 @@ def find_cover(
     """Mark those as not seen whose place a view shows. Returns them with their box, by the index
     of the view that has it nearest to its middle."""
     placed = [n for n, (view, _) in enumerate(seen) if view.ground.placed]
-    areas = [seen[n][0].ground.shape(seen[n][1].ground) for n in placed]
+    areas = [seen[n][0].ground.shape(seen[n][1].ground, _COVERING_ANGLE) for n in placed]
     tree, by_view = shapely.STRtree(areas), defaultdict(list)
     for entry in (one for one in missing if one.place and one.status == NOT_COVERED):
         point = shapely.points(place := _places([entry], plan)[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 from railnets.errors import UserError, existing
 from railnets.files import write_csv, write_text
-from railnets.survey.grades import BANDED, UNKNOWN, WORST_FIRST, Grades
+from railnets.survey.grades import UNKNOWN, WORST_FIRST, Grades
 from railnets.survey.ground import Map
 from railnets.survey.hazards import Hazard
 from railnets.survey.track import Distance
@@ -48,7 +48,7 @@ def describe(hazard: Hazard, distance: Distance, grades: Grades, plan: Map | Non
     best, labels, ground = hazard.best, hazard.labels, hazard.best.view.ground
     photos = list(dict.fromkeys(one.view.photo for one in (best, *hazard.sightings)))
     score = max(one.labels.get(labels[0], 0) for one in hazard.sightings)
-    entry, notes = Entry(labels[0], score, photos, xyxy=best.box), [distance.doubt]
+    entry, notes = Entry(labels[0], score, photos, xyxy=best.box), []
     if best.view.window:
         column, row, width, height = best.view.window
         steps = (width / ground.size[0], height / ground.size[1]) * 2
@@ -60,18 +60,23 @@ def describe(hazard: Hazard, distance: Distance, grades: Grades, plan: Map | Non
     if not best.shape:
         notes.append("It is too near the horizon to place.")
     elif ground.scaled:
-        entry.distance_m, entry.size_m = value, [round(side, 2) for side in best.size]
+        entry.distance_m, entry.size_m = value, [round(side, 2) for side in hazard.size]
     else:
         entry.distance_px = value
         notes.append("Its photo has no scale.")
     if plan and hazard.placed:
         entry.place = plan.degrees(hazard.place[None])[0].round(8).tolist()
     entry.grade = grades.grade(labels, entry.distance_m)
-    if distance.doubt and entry.grade != BANDED[0]:
-        entry.grade = UNKNOWN
+    if value is None and best.shape:
+        notes.append("No track was found near it.")
+    for least, doubt in distance.doubts if ground.scaled else ():
+        if grades.grade(labels, least) != grades.grade(labels, distance.value):
+            entry.grade = UNKNOWN
+            notes.append(doubt)
+    notes += ["No photo shows it whole."] * (not best.whole)
     notes += [f"It may be {' or '.join(labels[1:])}."] * (len(labels) > 1)
     notes += [f"The grades have no band for {name}." for name in labels if not grades.of(name)]
-    entry.note = " ".join(filter(None, notes)) or None
+    entry.note = " ".join(notes) or None
     return entry
 
 
@@ -82,10 +87,11 @@ def _feature(entry: Entry) -> dict[str, Any]:
 
 
 def _row(entry: Entry) -> dict[str, Any]:
+    unknown = None, None
     row = {name: getattr(entry, name) for name in ("id", "grade", "status", "label", "score")}
     row |= {"distance_m": entry.distance_m, "distance_px": entry.distance_px}
-    row |= dict(zip(("latitude", "longitude"), (entry.place or [None] * 2)[::-1], strict=True))
-    row |= dict(zip(("width_m", "height_m"), entry.size_m or [None] * 2, strict=True))
+    row |= dict(zip(("latitude", "longitude"), (entry.place or unknown)[::-1], strict=True))
+    row |= dict(zip(("width_m", "height_m"), entry.size_m or unknown, strict=True))
     return row | {"photos": "; ".join(entry.photos), "note": entry.note}
 
 

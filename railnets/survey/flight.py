@@ -86,7 +86,8 @@ class Survey:
             self._require_same_survey(store, folder)
             seen = self._look_at_all(store, progress)
             track = Track(seen, self.line, self.settings.gps_error)
-            hazards = merge([sightings(*pair) for pair in seen.values()], self.settings.gps_error)
+            found = [sightings(*pair) for pair in seen.values()]
+            hazards = merge(found, track.beside, self.settings.gps_error)
             best = {
                 describe(one, track.distance(one), self.grades, self.flight.map): one.best
                 for one in hazards
@@ -96,7 +97,7 @@ class Survey:
             numbers = itertools.count(1 + max(self._earlier_ids(), default=0))
             for entry in entries:
                 entry.id = entry.id or next(numbers)
-                entry.crop(folder).write_bytes(store.crop(best[entry].view, best[entry].index))
+                entry.crop(folder).write_bytes(store.crop(best[entry].view, best[entry].number))
         entries = sorted(entries + missing, key=lambda entry: entry.urgency)
         write_entries(folder, entries)
         write_report(folder, entries, self.flight, seen, track, self.grades, self.photos)
@@ -118,6 +119,8 @@ class Survey:
         ]
         if changes:
             raise UserError(f"{folder} holds a survey with {changes[0]}. Choose another --out.")
+        if store.note("cleared") is not None and not self.earlier:
+            raise UserError(f"{folder} carries an earlier survey's hazards. Give --earlier again.")
         store.set_note("terms", self.terms)
 
     def _pictures(self, views: list[View]) -> Iterator[tuple[View, np.ndarray]]:
@@ -145,8 +148,13 @@ class Survey:
         if not self.earlier:
             return []
         (old_folder, earlier), plan = self.earlier, self.flight.map
-        store.set_note("cleared", cleared := [*(store.note("cleared") or []), *self.settings.clear])
-        missing = carry_over(entries, earlier, cleared, plan, 2 * self.settings.gps_error)
+        # An id alone could mean another hazard, once the earlier survey has been run again.
+        marks = {old.id: [old.id, old.label, old.place] for old in earlier}
+        stored = [*(store.note("cleared") or []), *(marks[n] for n in self.settings.clear)]
+        store.set_note("cleared", stored)
+        cleared = {number for number, mark in marks.items() if mark in stored}
+        reach, by_mask = 2 * self.settings.gps_error, self.line is None
+        missing = carry_over(entries, earlier, cleared, plan, reach, by_mask)
         for entry in missing:
             entry.crop(folder).unlink(missing_ok=True)
             if entry.crop(old_folder).exists():

@@ -26,7 +26,8 @@ def _bands(form: Form) -> dict[str, float]:
 
 class Grades:
     def __init__(self, path: Path | None) -> None:
-        self.path, self.bands = path or DEFAULT, {}
+        self.path = path or DEFAULT
+        self.bands: dict[str, dict[str, float]] = {}
         for names, form in read_form(existing(self.path)).entries().items():
             for name in map(_plain, names.split(",")):
                 if name in self.bands:

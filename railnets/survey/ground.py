@@ -27,7 +27,8 @@ class Map:
         return np.column_stack(self.project(*degrees.T.tolist()))
 
     def degrees(self, metres: np.ndarray) -> np.ndarray:
-        return np.column_stack(self.project(*metres.T.tolist(), inverse=True))
+        east, north = metres.T.tolist()
+        return np.column_stack(self.project(east, north, inverse=True))
 
     def around(self, place: tuple[float, float]) -> np.ndarray:
         """The matrix from metres towards the true east and north of a place."""
@@ -139,6 +140,7 @@ def ground_of(
         height = shot.above_takeoff + offset
     if height is None or height < _LOWEST_FLIGHT:
         lack = "has no height above ground, or no gimbal angles. Give --height or --gsd."
+        lack = lack if height is None else "was taken at or below take-off. Give --height-offset."
         return Ground(size, np.eye(3), lack=lack)
     if not focal:
         return Ground(size, np.eye(3), lack="has no usable focal length. Give --gsd.")

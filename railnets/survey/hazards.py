@@ -1,8 +1,8 @@
 """One hazard for one object, however many photos show it."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import shapely
 from railnets.runtime.geometry import iou
 from railnets.survey.ground import LOWEST_ANGLE, Ground
 from railnets.survey.looking import Seen
-from railnets.survey.matching import Spots, match
+from railnets.survey.matching import Spots, match, moved
 from railnets.survey.views import View
 
 _SAME_BOX = 0.8  # the IoU at which two classes are guesses about one object
@@ -21,9 +21,14 @@ _TILT_ERROR = math.radians(1)  # of the gimbal
 _MOST_DOUBT = 10.0
 
 
+def _sides(rectangle: Any) -> list[float]:
+    first, second, third = shapely.get_coordinates(rectangle)[:3]
+    return [math.dist(first, second), math.dist(second, third)]
+
+
 class Sighting(NamedTuple):
     view: View
-    index: int  # among the view's boxes
+    number: int  # among the view's boxes
     labels: dict[str, float]  # with their scores
     box: list[float]
     shape: Any  # on the view's ground; None too near the horizon
@@ -37,8 +42,7 @@ class Sighting(NamedTuple):
     @property
     def size(self) -> list[float]:
         """Along the picture's width and height, in the ground's units."""
-        first, second, third = shapely.get_coordinates(self.shape)[:3]
-        return [math.dist(first, second), math.dist(second, third)]
+        return _sides(self.shape)
 
     @property
     def doubt(self) -> float:
@@ -103,6 +107,12 @@ class Hazard:
         return max(clear, key=lambda one: one.angle)
 
     @property
+    def size(self) -> list[float]:
+        if self.best.whole or len(self.sightings) == 1:
+            return self.best.size
+        return _sides(shapely.union_all([one.shape for one in self.sightings]).oriented_envelope)
+
+    @property
     def placed(self) -> bool:
         return self.sightings[0].view.ground.placed and self.sightings[0].shape is not None
 
@@ -115,49 +125,58 @@ class Hazard:
         return np.average([one.place for one in clear], axis=0, weights=weights)
 
 
-def _spots(seen: Sequence[Sighting], places: Sequence[np.ndarray]) -> Spots:
-    traits = [(max(one.size), next(iter(one.labels)), one.doubt, one.whole) for one in seen]
-    return Spots(np.array(places), *map(np.array, zip(*traits, strict=True)))
-
-
 class _Known(NamedTuple):
-    """A hazard, as the latest photo that covered it would place it."""
+    """A hazard, as the latest photo that showed it would place it."""
 
     hazard: Hazard
     latest: Sighting
-    place: np.ndarray
+    shape: Any
+    beside: float
 
 
-def merge(by_view: Sequence[list[Sighting]], gps_error: float) -> Iterator[Hazard]:
+def _spots(known: Sequence[_Known]) -> Spots:
+    traits = [
+        (shape, max(one.size), next(iter(one.labels)), one.doubt, one.whole, beside)
+        for _, one, shape, beside in known
+    ]
+    return Spots(*map(np.array, zip(*traits, strict=True)))
+
+
+def merge(
+    by_view: Sequence[list[Sighting]], beside: Callable[[Sighting], float], gps_error: float
+) -> Iterator[Hazard]:
     """Each photo is compared with the hazards that earlier ones left, a photo's worth at a time,
-    as those share their error."""
-    left_by: dict[int, list[_Known]] = defaultdict(list)
+    as those share their error. `beside` is a distance from the photo's own track."""
+    left_by: dict[int, list[_Known]] = {}
     bounds = np.full((len(by_view), 4), np.nan)
     for number, seen in enumerate(by_view):
-        yield from (Hazard([one]) for one in seen if not Hazard([one]).placed)
-        if not (free := [one for one in seen if Hazard([one]).placed]):
+        hazards = [Hazard([one]) for one in seen]
+        yield from (one for one in hazards if not one.placed)
+        free = [
+            _Known(one, one.best, one.best.shape, beside(one.best)) for one in hazards if one.placed
+        ]
+        if not free:
             continue
-        view, own = free[0].view, []
+        view, own = seen[0].view, []
         area = shapely.total_bounds([one.shape for one in free])
         area += np.array([-1, -1, 1, 1]) * (2 * gps_error + 2 * _MOST_DOUBT)
         near = ((bounds[:, :2] < area[2:]) & (bounds[:, 2:] > area[:2])).all(1)
-        for other in sorted(np.flatnonzero(near), key=lambda n: -len(left_by[n])):
+        for other in sorted(np.flatnonzero(near).tolist(), key=lambda n: -len(left_by[n])):
             if not (known := left_by[other]) or not free:
                 continue
-            one_map = view.window and known[0].latest.view.photo == view.photo
-            pairs, shift = match(
-                _spots([one.latest for one in known], [one.place for one in known]),
-                _spots(free, [one.place for one in free]),
-                0 if one_map else 2 * gps_error,
-            )
-            for a, b in pairs:
-                known[a].hazard.sightings.append(new := free[b])
-                kept = known[a]._replace(place=known[a].place + shift)
-                keeps = kept.latest.whole and not new.whole
-                own.append(kept if keeps else _Known(kept.hazard, new, new.place))
+            theirs = by_view[other][0].view
+            reach = 0 if theirs.photo == view.photo else 2 * gps_error
+            areas = theirs.ground.footprint, view.ground.footprint
+            pairs, shift = match(_spots(known), _spots(free), areas, reach)
+            for old, new in ((known[a], free[b]) for a, b in pairs):
+                old.hazard.sightings.append(new.latest)
+                if old.latest.whole and not new.latest.whole:
+                    own.append(old._replace(shape=moved(old.shape, shift)))
+                else:
+                    own.append(new._replace(hazard=old.hazard))
             matched, taken = {a for a, _ in pairs}, {b for _, b in pairs}
             left_by[other] = [one for n, one in enumerate(known) if n not in matched]
             free = [one for n, one in enumerate(free) if n not in taken]
-        left_by[number] = own + [_Known(Hazard([one]), one, one.place) for one in free]
-        bounds[number] = shapely.total_bounds([one.latest.shape for one in left_by[number]])
+        left_by[number] = own + free
+        bounds[number] = shapely.total_bounds([one.shape for one in left_by[number]])
     yield from (one.hazard for known in left_by.values() for one in known)

@@ -9,9 +9,10 @@ import shapely
 
 from railnets.errors import UserError, require_choices
 from railnets.hdta.predictor import ScenePredictor
+from railnets.runtime.geometry import PADDING
 from railnets.runtime.overlays import cutout
 from railnets.survey.settings import Settings
-from railnets.survey.views import View, shows_ground
+from railnets.survey.views import View
 
 _TRACK_NAMES = re.compile(r"(rail(way|road)?|train)?[\s_-]*(tracks?|lines?)?|rails", re.IGNORECASE)
 _LARGEST_VIEW = 2**26  # pixels, up to which a photo may be enlarged
@@ -54,6 +55,13 @@ def outline(mask: np.ndarray, stride: float) -> Any:
     # Contours run through the centres of the outermost cells.
     whole = shapely.union_all(shapely.buffer(parts, 0.5, cap_style="square", join_style="bevel"))
     return shapely.transform(whole, lambda points: points * stride)
+
+
+def shows_ground(picture: np.ndarray) -> Any:
+    """The part of a window that is not an empty margin or hole of its orthomosaic."""
+    coarse = picture[::16, ::16]
+    empty = np.isin(coarse[..., 0], (0, PADDING, 255)) & (np.ptp(coarse, axis=2) == 0)
+    return outline(cv2.morphologyEx((~empty).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3))), 16)
 
 
 class Looker:

@@ -1,64 +1,115 @@
 """Pairing the objects of two photos, or of two surveys.
 
-GPS error moves all of a photo's objects alike. So the shift that most pairs agree on is found
-first, and what remains must be far smaller than that error. This keeps neighbours apart.
+GPS error moves all of a photo's objects alike. So the shift that leaves the fewest without a
+partner is found first, and what remains must be far smaller than that error. This keeps neighbours
+apart.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
 _TWIST = 0.05  # what errors of heading and height add, per metre from the pair that set the shift
+_TOUCHING = 0.5  # metres
 _MOST_SHIFTS = 200
 _NEVER = 1e9
 
 
 class Spots(NamedTuple):
-    places: np.ndarray  # (n, 2), in metres
+    shapes: np.ndarray  # in metres
     lengths: np.ndarray
     labels: np.ndarray
     doubts: np.ndarray  # how far each may be off, beyond the shift that they share
     whole: np.ndarray  # False where a picture's edge cuts the object
+    beside: np.ndarray  # its distance from the track, where no GPS error is in that; else NaN
+
+    @property
+    def places(self) -> np.ndarray:
+        return shapely.get_coordinates(shapely.centroid(self.shapes))
 
 
-def match(first: Spots, second: Spots, reach: float) -> tuple[list[tuple[int, int]], np.ndarray]:
-    """The pairs of indices, and the shift of up to `reach` from the first's to the second's."""
-    widest = reach + sum((one.lengths / 2 + one.doubts).max(initial=0) for one in (first, second))
-    near = KDTree(first.places).sparse_distance_matrix(
-        KDTree(second.places), widest + 1, output_type="ndarray"
-    )
-    i, j = near["i"], near["j"]
-    offsets, lengths = second.places[j] - first.places[i], (first.lengths[i], second.lengths[j])
-    whole, same = first.whole[i] & second.whole[j], first.labels[i] == second.labels[j]
-    longer, shorter = np.maximum(*lengths), np.minimum(*lengths)
-    doubts, sizes = first.doubts[i] + second.doubts[j], np.linalg.norm(offsets, axis=1)
-    # A cut moves the centre by up to half the object.
-    slack = np.maximum(0.75, shorter / 4) + doubts + np.where(whole, 0, longer / 2)
-    alike = ~whole | (longer < np.where(same, 2.5, 1.4) * shorter + doubts)
-    alike &= sizes <= np.maximum(reach + doubts + ~whole * longer / 2, slack)
+def moved(shapes: Any, shift: np.ndarray) -> Any:
+    return shapely.transform(shapes, lambda points: points + shift)
 
-    def misfit(shift: np.ndarray, anchor: np.ndarray | None) -> np.ndarray:
-        """Below 1 for the pairs that the shift explains. Another class must fit twice as well."""
-        away = 0 if anchor is None else np.linalg.norm(first.places[i] - anchor, axis=1)
-        allowed = (slack + np.minimum(_TWIST * away, reach / 2)) * np.where(same, 1, 0.5)
-        return np.where(alike, np.linalg.norm(offsets - shift, axis=1) / allowed, _NEVER)
 
-    def support(guess: tuple[np.ndarray, np.ndarray | None]) -> float:
-        fit = (1.5 - misfit(*guess)) * (misfit(*guess) < 1)
-        np.maximum.at(best := np.zeros(len(first.places)), i, fit)
-        return best.sum() - 0.4 * float(np.linalg.norm(guess[0])) / max(reach, 1e-9)
+class _Candidates:
+    """The pairs that could be one object, by their indices `i` and `j`."""
 
-    usable = np.flatnonzero(same & alike)
-    usable = usable[:: 1 + len(usable) // _MOST_SHIFTS]
-    limited = offsets * np.minimum(1, reach / sizes.clip(min=1e-9))[:, None]
-    guesses = [(limited[at], first.places[i[at]]) for at in usable]
-    shift, anchor = max([(np.zeros(2), None), *guesses], key=support)
+    def __init__(self, first: Spots, second: Spots, areas: tuple[Any, Any], reach: float) -> None:
+        self.first, self.second, self.areas, self.reach = first, second, areas, reach
+        widest = reach + first.doubts.max(initial=0) + second.doubts.max(initial=0) + _TOUCHING
+        self.j, self.i = j, i = shapely.STRtree(first.shapes).query(
+            second.shapes, "dwithin", widest
+        )
+        self.places = first.places, second.places
+        self.offsets = self.places[1][j] - self.places[0][i]
+        self.whole, self.same = (
+            first.whole[i] & second.whole[j],
+            first.labels[i] == second.labels[j],
+        )
+        self.doubts = first.doubts[i] + second.doubts[j]
+        shorter, longer = np.sort([first.lengths[i], second.lengths[j]], axis=0)
+        self.slack = np.maximum(0.75, shorter / 4) + self.doubts
+        apart = abs(first.beside[i] - second.beside[j]) - 0.1 * first.beside[i]
+        self.alike = self.whole & (longer < np.where(self.same, 2.5, 1.4) * shorter + self.doubts)
+        self.alike &= ~(apart > 1 + self.slack + longer / 4)
+        self.alike &= np.hypot(*self.offsets.T) <= np.maximum(reach + self.doubts, self.slack)
 
-    fits = (cost := misfit(shift, anchor)) < 1
-    (rows, i_at), (columns, j_at) = (np.unique(k[fits], return_inverse=True) for k in (i, j))
+    def misfit(self, anchor: int | None) -> np.ndarray:
+        """Below 1 for the whole pairs that the anchor's shift explains. Another class must fit
+        twice as well."""
+        starts = self.places[0][self.i]
+        away = 0 if anchor is None else np.hypot(*(starts - starts[anchor]).T)
+        allowed = (self.slack + np.minimum(_TWIST * away, self.reach / 2)) * (1 + self.same) / 2
+        left = np.hypot(*(self.offsets - self.shift(anchor)).T)
+        return np.where(self.alike, left / allowed, _NEVER)
+
+    def shift(self, anchor: int | None) -> np.ndarray:
+        offset = np.zeros(2) if anchor is None else self.offsets[anchor]
+        return offset * min(1, self.reach / max(1e-9, np.hypot(*offset)))
+
+    def implausibility(self, anchor: int | None) -> float:
+        """Counts what one side shows and the other should. Counting pairs instead would slide a
+        row of parked cars along itself."""
+        misfit, shift = self.misfit(anchor), self.shift(anchor)
+        fits, lonely = misfit < 1, 0
+        sides = zip((self.first, self.second), (self.i, self.j), self.places, (1, -1), strict=True)
+        for (spots, index, places, sign), area in zip(sides, self.areas[::-1], strict=True):
+            single = spots.whole.copy()
+            single[index[fits]] = single[index[~self.whole & self.same]] = False
+            lonely += shapely.contains_xy(area, places[single] + sign * shift).sum()
+        prior = 0.4 * np.hypot(*shift) / max(self.reach, 1e-9)
+        return float(lonely + prior + (0.3 * misfit[fits].mean() if fits.any() else 0))
+
+    def piece_misfit(self, shift: np.ndarray, anchored: bool) -> np.ndarray:
+        """A piece's centre says little, so pieces are paired by touching."""
+        firsts, seconds = moved(self.first.shapes[self.i], shift), self.second.shapes[self.j]
+        shown = shapely.intersects(firsts, self.areas[1]) | shapely.intersects(
+            seconds, self.areas[0]
+        )
+        allowed = _TOUCHING + self.doubts + self.reach * (shown & (not anchored))
+        gaps = shapely.distance(firsts, seconds) / allowed
+        apart = np.hypot(*(self.offsets - shift).T)
+        return np.where(self.same & (gaps < 1), (gaps + apart / (apart + 5)) / 2, _NEVER)
+
+
+def match(
+    first: Spots, second: Spots, areas: tuple[Any, Any], reach: float
+) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """The pairs of indices, and the shift of up to `reach` from the first's to the second's.
+    `areas` are the ground that each side shows."""
+    pairs = _Candidates(first, second, areas, reach)
+    usable = np.flatnonzero(pairs.same & pairs.alike)
+    anchors = [None, *usable[:: 1 + len(usable) // _MOST_SHIFTS].tolist()]
+    anchor = min(anchors, key=pairs.implausibility)
+    shift, cost = pairs.shift(anchor), pairs.misfit(anchor)
+    cost = np.where(pairs.whole, cost, pairs.piece_misfit(shift, bool((cost < 1).any())))
+
+    fits = cost < 1
+    (rows, i), (columns, j) = (np.unique(k[fits], return_inverse=True) for k in (pairs.i, pairs.j))
     costs = np.full((len(rows), len(columns)), _NEVER)
-    costs[i_at, j_at] = cost[fits] + ~same[fits]
-    pairs = zip(*linear_sum_assignment(costs), strict=True)
-    return [(int(rows[a]), int(columns[b])) for a, b in pairs if costs[a, b] < _NEVER], shift
+    costs[i, j] = cost[fits] + ~pairs.same[fits]
+    chosen = zip(*linear_sum_assignment(costs), strict=True)
+    return [(int(rows[a]), int(columns[b])) for a, b in chosen if costs[a, b] < _NEVER], shift

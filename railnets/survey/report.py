@@ -67,7 +67,7 @@ def _map(entries: list[Entry], flight: Flight, views: list[View], track: Track) 
     }
 
 
-def _shortcoming(view: View, seen: Seen, track: Track) -> str:
+def _shortcoming(view: View, has_track: bool) -> str:
     ground = view.ground
     if not ground.scaled:
         return f"{ground.lack} Its hazards have no grade."
@@ -75,7 +75,7 @@ def _shortcoming(view: View, seen: Seen, track: Track) -> str:
         return f"{ground.lack} Its hazards are not on the map, and may be listed more than once."
     if ground.footprint.is_empty:
         return "shows no ground below the horizon."
-    if not view.window and not track.is_line and seen.track.is_empty:
+    if not has_track:
         return "shows no track that the model found."
     if ground.below(LOWEST_ANGLE).area < 0.999 * math.prod(ground.size):
         return f"reaches within {LOWEST_ANGLE:g}° of the horizon, where nothing is placed."
@@ -103,7 +103,8 @@ def write_report(
         ]
 
     counts = Counter(entry.grade for entry in entries if entry.status != CLEARED)
-    causes = {view.photo: _shortcoming(view, own, track) for view, own in seen.values()}
+    tracked = {view.photo for view, own in seen.values() if track.is_line or not own.track.is_empty}
+    causes = {view.photo: _shortcoming(view, view.photo in tracked) for view, _ in seen.values()}
     unjudged = [
         f"{name} {cause}"
         for name, cause in (flight.failures | causes | flight.failures).items()

@@ -3,7 +3,7 @@
 import json
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,20 +14,26 @@ from railnets.errors import UserError, existing
 from railnets.survey.ground import Map
 from railnets.survey.hazards import Hazard, Sighting
 from railnets.survey.looking import Seen
+from railnets.survey.matching import moved
 from railnets.survey.views import View
 
 # In metres. A picture without a scale counts as this wide.
 _NOMINAL_WIDTH = 120.0
-_SHORTEST_PIECE, _LONGEST_GAP, _STRETCH = 3.0, 40.0, 15.0
+_SHORTEST_PIECE, _LONGEST_GAP, _STRETCH, _CONTINUED = 3.0, 40.0, 15.0, 150.0
 _IN_LINE = math.cos(math.radians(20))
 _SHARED_ANGLE = 20.0  # track that is seen at a flatter angle serves only its own photo
 _FARTHEST_LINE = 2000.0
 
 
-def _heading(piece: Any, end: Any, unit: float) -> tuple[np.ndarray, np.ndarray, float] | None:
-    """The middle, direction and width of a piece near its `end`, unless it has no direction."""
-    stretch = piece & end.buffer(_STRETCH * unit, quad_segs=4)
-    corners = shapely.get_coordinates(shapely.oriented_envelope(stretch))
+def _stretch(piece: Any, end: Any, unit: float) -> Any:
+    """Several tracks side by side need a longer one to show their direction."""
+    radius = max(_STRETCH * unit, 8 * piece.area / piece.length)
+    return piece & end.buffer(radius, quad_segs=4)
+
+
+def _heading(piece: Any) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """The middle, direction and width of a piece, unless it has no direction."""
+    corners = shapely.get_coordinates(shapely.oriented_envelope(piece))
     if len(corners) < 4:
         return None
     across, along = sorted(np.diff(corners[:3], axis=0), key=np.linalg.norm)
@@ -47,11 +53,9 @@ def _bridges(pieces: np.ndarray, unit: float) -> Iterator[Any]:
             continue
         pair = pieces[[a, b]]
         ends = shapely.points(shapely.get_coordinates(shapely.shortest_line(*pair)))
-        headings = [_heading(*own, unit) for own in zip(pair, ends, strict=True)]
-        middles = [
-            np.array((piece & end.buffer(_STRETCH * unit)).centroid.coords[0])
-            for piece, end in zip(pair, ends, strict=True)
-        ]
+        stretches = [_stretch(piece, end, unit) for piece, end in zip(pair, ends, strict=True)]
+        headings = list(map(_heading, stretches))
+        middles = shapely.get_coordinates(shapely.centroid(stretches))
         known = [(one, far) for one, far in zip(headings, middles[::-1], strict=True) if one]
         if known and all(_points_at(one, far) for one, far in known):
             reach = 1.5 * max(one[2] for one, _ in known)
@@ -63,6 +67,24 @@ def bridged(track: Any, unit: float = 1.0) -> Any:
     pieces = shapely.get_parts(track.buffer(0))
     pieces = pieces[2 * shapely.minimum_bounding_radius(pieces) >= _SHORTEST_PIECE * unit]
     return shapely.union_all([*pieces, *_bridges(pieces, unit)])
+
+
+def _continued(track: Any, unit: float) -> Any:
+    """Where the track may go on, past its ends. Any way, from a piece with no direction."""
+    parts = []
+    for piece in shapely.get_parts(track.buffer(0)) if not track.is_empty else ():
+        if not (overall := _heading(piece)):
+            parts.append(piece.buffer(_LONGEST_GAP * unit))
+            continue
+        points = shapely.get_coordinates(piece)
+        along = points @ overall[1]
+        for end in points[[along.argmin(), along.argmax()]]:
+            middle, direction, width = (
+                _heading(_stretch(piece, shapely.points(end), unit)) or overall
+            )
+            onwards = direction * np.sign(direction @ (end - middle)) * _CONTINUED * unit
+            parts.append(shapely.LineString([middle, middle + onwards]).buffer(width / 2))
+    return shapely.union_all(parts)
 
 
 def read_line(path: Path, plan: Map | None) -> Any:
@@ -81,7 +103,20 @@ def read_line(path: Path, plan: Map | None) -> Any:
 
 class Distance(NamedTuple):
     value: float | None  # in the units of the hazard's ground
-    doubt: str = ""  # why the track may be nearer than that
+    doubts: Sequence[tuple[float, str]] = ()  # how near the track may be instead, and why
+
+
+class _Local(NamedTuple):
+    """The track round one view."""
+
+    own: Any  # that it shows itself, which has no GPS error
+    around: Any
+    beyond: Any  # the part of `around` that it does not cover
+    continued: Any
+
+
+def _gap(shape: Any, track: Any) -> float:
+    return math.inf if track.is_empty else shape.distance(track)
 
 
 class Track:
@@ -89,7 +124,7 @@ class Track:
 
     def __init__(self, seen: dict[str, tuple[View, Seen]], line: Any, gps_error: float) -> None:
         self.seen, self.is_line, self.reach = seen, line is not None, 2 * gps_error
-        self._own: dict[str, Any] = {}
+        self._locals: dict[str, _Local] = {}
         placed = [(view, own) for view, own in seen.values() if view.ground.placed]
         if self.is_line:
             flown = shapely.GeometryCollection([view.ground.footprint for view, _ in placed])
@@ -103,55 +138,59 @@ class Track:
             parts = [view.ground.shape(own.track, _SHARED_ANGLE) for view, own in placed]
             self.whole = bridged(shapely.union_all(shapely.simplify(parts, 0.03)))
 
-    def _unit(self, view: View) -> float:
-        return 1.0 if view.ground.scaled else max(view.ground.size) / _NOMINAL_WIDTH
+    def _local(self, view: View) -> _Local:
+        if view.key not in self._locals:
+            ground, around = view.ground, shapely.Polygon()
+            unit = 1.0 if ground.scaled else max(ground.size) / _NOMINAL_WIDTH
+            own = known = bridged(ground.shape(self.seen[view.key][1].track), unit)
+            if ground.placed and not self.whole.is_empty:
+                area = ground.footprint.buffer(ground.footprint.length / 4, quad_segs=1)
+                around = shapely.make_valid(shapely.clip_by_rect(self.whole, *area.bounds))
+                known = around.buffer(0.2) if self.is_line else around if own.is_empty else own
+            beyond = around - ground.footprint
+            self._locals[view.key] = _Local(own, around, beyond, _continued(known, unit))
+        return self._locals[view.key]
 
-    def _in(self, view: View) -> tuple[Any, Any]:
-        """The track that a view shows, and the rest of it, beyond the view."""
-        if view.key not in self._own:
-            ground, beyond = view.ground, shapely.Polygon()
-            if ground.placed:
-                around = ground.footprint.buffer(ground.footprint.length / 4)
-                beyond = (self.whole & around) - ground.footprint
-            own = bridged(ground.shape(self.seen[view.key][1].track), self._unit(view))
-            self._own[view.key] = own, beyond
-        return self._own[view.key]
+    def beside(self, one: Sighting) -> float:
+        """From the photo's own track, unless that is nearest where it leaves the photo."""
+        own, edge = self._local(one.view).own, one.view.ground.footprint.boundary
+        if own.is_empty or edge.distance(shapely.shortest_line(own, one.shape)) < 1:
+            return math.nan
+        return one.shape.distance(own)
 
     def _nearest(self, one: Sighting) -> tuple[Any, bool]:
-        """The track to measure from, and whether it is the photo's own, which has no GPS error."""
+        """The track to measure from, and whether it is the photo's own."""
         if self.is_line and one.view.ground.placed:
             return self.whole, False
-        own, beyond = self._in(one.view)
-        near, far, anywhere = np.nan_to_num(
-            shapely.distance(one.shape, [own, beyond, self.whole]), nan=np.inf
-        )
-        if not one.view.ground.placed:
-            return own, True
-        if (
-            anywhere < min(near, far) - self.reach
-            and anywhere < one.view.ground.footprint.length / 4
-        ):
-            return self.whole, False  # this photo's mask missed a part that others have
+        own, around, beyond, _ = self._local(one.view)
+        near, far, anywhere = (_gap(one.shape, track) for track in (own, beyond, around))
+        if anywhere < min(near, far) - self.reach:
+            return around, False  # this photo's mask missed a part that others have
         return (own, True) if near <= far else (beyond, False)
+
+    def _doubts(self, one: Sighting, track: Any, value: float) -> Iterator[tuple[float, str]]:
+        local, by_line = self._local(one.view), self.is_line and one.view.ground.placed
+        margin = self.reach * by_line + _SHORTEST_PIECE
+        if (least := _gap(one.shape, local.continued)) < value - margin:
+            yield least, "The track may go on past a loose end, nearer to it."
+        if by_line and (least := _gap(one.shape, local.own)) < value - margin:
+            yield least, "Its photo shows track nearer than the line is."
+        shown = one.view.ground.footprint.buffer(-1)
+        if not one.whole and not shown.intersects(shapely.shortest_line(track, one.shape)):
+            yield 0.0, "It reaches out of its photo, perhaps towards the track."
 
     def distance(self, hazard: Hazard) -> Distance:
         options = [(one, *self._nearest(one)) for one in hazard.clearest if one.shape]
-        options = [option for option in options if not option[1].is_empty]
-        if not (options := [option for option in options if option[2]] or options):
-            return Distance(None, "No track was found near it." if hazard.best.shape else "")
-        steepest = max(one.angle for one, _, _ in options)
-        options = [option for option in options if option[0].angle > steepest - 15]
+        if not (options := [option for option in options if not option[1].is_empty]):
+            return Distance(None)
+        if hazard.best.whole:
+            options = [option for option in options if option[2]] or options
+            steepest = max(one.angle for one, _, _ in options)
+            options = [option for option in options if option[0].angle > steepest - 15]
         lengths = [one.shape.distance(track) for one, track, _ in options]
         # Of a hazard that every photo cuts, the nearest piece counts.
         value = statistics.median_low(lengths) if hazard.best.whole else min(lengths)
         one, track, _ = options[lengths.index(value)]
-        if self.is_line and hazard.placed:
-            moved = shapely.transform(one.shape, lambda points: points + hazard.place - one.place)
-            return Distance(moved.distance(track) if one.whole else value)
-        unit = self._unit(one.view)
-        if value > _SHORTEST_PIECE * unit:
-            end = shapely.get_point(shapely.shortest_line(track, one.shape), 0)
-            heading = _heading(track | self._in(one.view)[0], end, unit)
-            if heading and _points_at(heading, one.place):
-                return Distance(value, "It lies in line with a loose end of the track's mask.")
-        return Distance(value)
+        if self.is_line and hazard.placed and one.whole:
+            value = moved(one.shape, hazard.place - one.place).distance(track)
+        return Distance(value, list(self._doubts(one, track, value)))

@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
-import shapely
 
 from railnets.errors import UserError
 from railnets.files import walk
@@ -59,7 +57,19 @@ def _is_orthomosaic(path: Path) -> bool:
         return False  # it is explained as a photo
 
 
-def _read_window(path: Path, window: tuple[int, ...], size: tuple[int, int]) -> np.ndarray:
+def _spare_bits(raster: Any) -> int:
+    """Beyond eight. Cameras put 10 to 16 bits into 16, so some patches are sampled."""
+    if raster.dtypes[0] == "uint8":
+        return 0
+    rows, columns = (np.linspace(0, side - 1, 9).astype(int).tolist() for side in raster.shape)
+    windows = (((y, y + 64), (x, x + 64)) for y in rows for x in columns)
+    top = max(raster.read(1, window=one, masked=True).filled(0).max() for one in windows)
+    return max(2, int(top).bit_length() - 8)
+
+
+def _read_window(
+    path: Path, window: tuple[int, ...], size: tuple[int, int], spare_bits: int
+) -> np.ndarray:
     import rasterio
 
     part = {"window": rasterio.windows.Window(*window)}
@@ -73,19 +83,10 @@ def _read_window(path: Path, window: tuple[int, ...], size: tuple[int, int]) -> 
             empty = raster.dataset_mask(out_shape=size[::-1], **part) == 0
     except OSError as error:
         raise UserError(f"{path} is damaged at column {window[0]}, row {window[1]}.") from error
-    if picture.dtype == np.uint16:
-        picture = (picture >> 8).astype(np.uint8)
+    picture = (picture >> spare_bits).clip(max=255).astype(np.uint8)
     picture = np.ascontiguousarray(picture.transpose(1, 2, 0))
     picture[empty] = PADDING
     return picture
-
-
-def shows_ground(picture: np.ndarray) -> Any:
-    """The part of a window that is not the empty margin of its orthomosaic, in pixels."""
-    filled = (picture[::16, ::16] != PADDING).any(2).view(np.uint8)
-    contours = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    parts = [shapely.Polygon(one[:, 0] * 16).buffer(0) for one in contours if len(one) > 2]
-    return shapely.union_all(parts)
 
 
 class Flight:
@@ -132,6 +133,7 @@ class Flight:
                 np.array([raster.width, raster.height]),
                 np.reshape(raster.transform, (3, 3)),
             )
+            spare_bits = _spare_bits(raster)
             to_degrees = pyproj.Transformer.from_crs(raster.crs.to_wkt(), 4326, always_xy=True)
 
         def place(pixels: np.ndarray) -> np.ndarray:
@@ -158,5 +160,9 @@ class Flight:
             ground = Ground((width, height), np.vstack((columns, [0, 0, 1])), True, True)
             window = (*start.tolist(), *extent.tolist())
             yield View(
-                name, version, ground, partial(_read_window, path, window, ground.size), window
+                name,
+                version,
+                ground,
+                partial(_read_window, path, window, ground.size, spare_bits),
+                window,
             )

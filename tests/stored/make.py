@@ -69,6 +69,10 @@ def _fit(recipe, work):
     return {"state_dict": weights, "railnets": content["railnets"] | {"recipe": {}}}
 
 
+def _anonymous(entry):
+    return entry.replace(uname="", gname="", deep=False)
+
+
 def make(recipes):
     with tempfile.TemporaryDirectory() as folder:
         (kept := Path(folder, "kept")).mkdir()
@@ -79,7 +83,7 @@ def make(recipes):
                 assert main(["export", str(path), "--out", str(path.with_suffix(".onnx"))]) == 0
         with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.xz"), "x:xz") as archive:
             for path in sorted(kept.iterdir()):
-                archive.add(path, path.name, filter=lambda entry: entry.replace(uname="", gname=""))
+                archive.add(path, path.name, filter=_anonymous)
 
 
 if __name__ == "__main__":
