@@ -89,7 +89,7 @@ def passages(data: Path, work: Path) -> list[dict]:
     models = {"synthetic": synthetic_model(work), "round-signs": _trained(data, work, "markers")}
     models, right = {name: load(path).predictor for name, path in models.items()}, 0
     for number in range(50):
-        rng, condition = np.random.default_rng([1, number]), CONDITIONS[number % 4]
+        rng, condition = np.random.default_rng([2, number]), CONDITIONS[number % 4]
         count = round(35 / (rng.uniform(60, 160) / 3.6) * 25)
         pictures = (p for letter in "NIC" for p, _ in approach(letter, condition, rng, count))
         found = [

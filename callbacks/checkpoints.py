@@ -77,8 +77,12 @@ class BestAndLast(Checkpoint):
     ) -> None:
         checkpoint.setdefault(CARD_KEY, {}).update(recipe=self.recipe, run=self.run)
         # With a limit on steps, Lightning would resume inside the epoch that has just ended.
-        for counts in checkpoint["loops"]["fit_loop"]["epoch_progress"].values():
-            counts["completed"] = counts["processed"]
+        loop = checkpoint["loops"]["fit_loop"]
+        if (epochs := loop["epoch_progress"])["total"]["processed"] == epochs["total"]["started"]:
+            for counts in epochs.values():
+                counts["completed"] = counts["processed"]
+            batches = loop["epoch_loop.batch_progress"]
+            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
         checkpoint[PROGRESS_KEY] = vars(self.progress)
 
     def _save_best(self, trainer: Trainer) -> None:

@@ -12,15 +12,18 @@ from railnets.hdta.scene import Example, Truth
 from railnets.runtime.geometry import area, clip, sides
 
 SIDE = 80
-_AIMED, _PASTED, _DECOYS = 0.6, 0.4, 0.2  # shares of all patches, of aimed ones, and of the others
+_AIMED, _PASTED, _DECOYS = 0.5, 0.4, 0.2  # shares of all patches, of aimed ones, and of the others
+_FAINTEST = 3.0  # grey levels
 _SMALLEST, _LARGEST = 10, 72  # of a marker in a patch
 
 
-def _warp(source: Source, spot: np.ndarray, scale: float, rng: np.random.Generator) -> Example:
-    """`spot` lands near the middle."""
+def _warp(
+    source: Source, spot: np.ndarray, scale: float, room: float, rng: np.random.Generator
+) -> Example:
+    """`spot` lands up to `room` from the middle. Always there, it would give itself away."""
     linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 4), scale)[:, :2]
     linear[0] *= rng.uniform(0.8, 1.05)  # seen from the side
-    offset = SIDE / 2 + rng.uniform(-10, 10, 2) - linear @ spot
+    offset = SIDE / 2 + rng.uniform(-room, room, 2) - linear @ spot
     pixels = source.picture if source.sharp is None else source.sharp
     own = linear * len(source.picture) / len(pixels)
     # Drawn twice as large, so that shrinking does not alias. OpenCV maps pixel centres.
@@ -42,7 +45,7 @@ def _warp(source: Source, spot: np.ndarray, scale: float, rng: np.random.Generat
 
 def _anywhere(source: Source, rng: np.random.Generator) -> Example:
     spot = rng.uniform(0, source.picture.shape[1::-1])
-    return _warp(source, spot, np.exp(rng.uniform(-0.7, 0.3)), rng)
+    return _warp(source, spot, np.exp(rng.uniform(-0.7, 0.3)), 0, rng)
 
 
 def _paste(patch: np.ndarray, truth: Truth, background: np.ndarray) -> np.ndarray:
@@ -97,7 +100,8 @@ class MarkerPatches(DrawnScenes):
             spot, boxes = spots[rng.integers(len(spots))], source.truth.boxes
             own = sides(boxes[abs((boxes[:, :2] + boxes[:, 2:]) / 2 - spot).sum(1).argmin()]).max()
             low, high = np.clip([0.4 * own, 1.5 * own], _SMALLEST, _LARGEST)
-            patch, truth = _warp(source, spot, np.exp(rng.uniform(*np.log([low, high]))) / own, rng)
+            size = np.exp(rng.uniform(*np.log([low, high])))
+            patch, truth = _warp(source, spot, size / own, (SIDE - size) / 2, rng)
             if rng.random() < _PASTED:
                 background, others = _anywhere(self.sources.get(draw.pictures[1], False), rng)
                 patch = patch if len(others.boxes) else _paste(patch, truth, background)
@@ -106,4 +110,9 @@ class MarkerPatches(DrawnScenes):
             if not len(truth.boxes) and rng.random() < _DECOYS:
                 _add_decoys(patch, rng)
         patch = sometimes(_degrade(patch, rng), self.weather, rng)
-        return patch, truth._replace(mask=np.zeros((0, 0), np.uint8))
+        # One that the dark has swallowed would teach that nothing is something.
+        crops = (self.sources.spec.crop(patch, box) for box in truth.boxes)  # type: ignore[attr-defined]
+        faded = np.array(
+            [cv2.blur(one, (3, 3)).std((0, 1)).max() < _FAINTEST for one in crops], bool
+        )
+        return patch, truth._replace(crowd=truth.crowd | faded, mask=np.zeros((0, 0), np.uint8))

@@ -21,7 +21,7 @@ from tests.flights import (
     survey,
     track_pieces,
 )
-from tests.helpers import QUICK, write
+from tests.helpers import QUICK, read, write
 
 OBJECTS = [
     ("car", 12, 10, 2, 4),
@@ -337,3 +337,7 @@ def test_a_missed_stretch_of_track_gives_no_low_grade(track, tmp_path):
     scene = [*(("track", piece) for piece in track), ("car", rectangle(0, 25, 2, 4))]
     save_photo(tmp_path / "a.jpg", scene, (0, 0, 110))
     assert survey(tmp_path / "a.jpg", tmp_path / "out")[0].grade == "unknown"
+
+
+def test_the_default_grades_know_the_papers_classes(scenes):
+    assert all(map(Grades(None).of, read(scenes).box_classes))

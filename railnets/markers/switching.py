@@ -1,6 +1,7 @@
 """From markers in frames to one event for each passage. It advises, and drives no breaker."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from railnets.runtime.geometry import iou
 from railnets.runtime.tracking import Track, Tracker
 from railnets.runtime.video import Frame
 
-_FRAMES, _LEAD = 4, 3.0  # a marker counts when its class leads by this sum of scores
-_SURE = 0.75  # and has had this score, and grown or moved by this share of its size:
-_APPROACH = 0.1
+_LEAD = 3.0  # the sum of scores by which a class must lead
+_FRAMES, _SURE = 4, 0.85  # its mean score over the latest frames
+_GROWTH = 1.15
 _SAME_PASSAGE = 2.0  # seconds
 _LONGEST_SECTION = 120.0  # seconds from an open to its close
 
@@ -24,10 +25,22 @@ _LONGEST_SECTION = 120.0  # seconds from an open to its close
 @dataclass
 class _Evidence:
     votes: np.ndarray
-    best: np.ndarray
-    frames: int = 0
+    latest: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=_FRAMES))
+    heights: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
     kind: str | None = None  # once it has counted
     suspected: bool = False  # of being some marker
+
+    def score(self, index: int) -> float:
+        return float(np.mean(self.latest, axis=0)[index])
+
+
+def _grows(heights: np.ndarray) -> bool:
+    """Steadily, as a marker does that the train is coming up to."""
+    if len(heights) < _FRAMES or not np.ptp(heights):
+        return False
+    steps = np.arange(len(heights))
+    first, last = np.polyval(np.polyfit(steps, heights, 1), steps[[0, -1]])
+    return bool(last > _GROWTH * first and np.corrcoef(steps, heights)[0, 1] > 0.8)
 
 
 class Switch:
@@ -60,7 +73,7 @@ class Switch:
         events = self.finish() if frame.time > self.deadline else []
         # The nearest marker first.
         for track in sorted(
-            self.tracker.update(frame.time, boxes, sure), key=lambda t: -t.state[3]
+            self.tracker.update(frame.time, boxes, sure, scores), key=lambda t: -t.state[3]
         ):
             if track.match is not None and (index := self._weigh(track, scores[track.match])) >= 0:
                 events += self._pass(track, index, frame.time)
@@ -72,15 +85,15 @@ class Switch:
 
     def _weigh(self, track: Track, scores: np.ndarray) -> int:
         """The class that the track counts as from now on, or -1."""
-        own = self.evidence.setdefault(track, _Evidence(scores * 0, scores * 0))
-        own.votes, own.best = 0.95 * own.votes + scores, np.maximum(own.best, scores)
-        own.frames, index = own.frames + 1, int(own.votes.argmax())
-        # A train passes its markers. What stays put in the picture travels with it, or stands.
-        approaches = abs(track.state - track.first).max() > max(2, _APPROACH * track.first[3])
-        leads = 2 * own.votes[index] - own.votes.sum() >= _LEAD and own.best[index] >= _SURE
+        own = self.evidence.setdefault(track, _Evidence(scores * 0))
+        own.votes = 0.95 * own.votes + scores
+        own.latest.append(scores)
+        own.heights.append(track.state[3])
+        index, approaches = int(own.votes.argmax()), _grows(np.array(own.heights))
+        leads = 2 * own.votes[index] - own.votes.sum() >= _LEAD and own.score(index) >= _SURE
         any_marker = np.array([1 if kind else -1 for kind in self.kinds]) @ own.votes
         own.suspected = bool(approaches and any_marker >= 2 * _LEAD)
-        if own.kind or own.frames < _FRAMES or not (approaches and leads and self.kinds[index]):
+        if own.kind or not (approaches and leads and self.kinds[index]):
             return -1
         own.kind = self.kinds[index]
         return index
@@ -95,7 +108,7 @@ class Switch:
             again = near and self.is_open == (kind == "open")
             if time - before.seen < _SAME_PASSAGE * (1 + again * (15 if stood else 2)):
                 return []
-        score = round(float(self.evidence[track].best[index]), 3)
+        score = round(self.evidence[track].score(index), 3)
         events: list[Event] = [{"kind": kind, "score": score, "xyxy": rounded(track.box)}]
         if self.is_open == (kind == "open"):
             fault = "two opens in a row" if self.is_open else "a close with no open"

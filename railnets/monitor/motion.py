@@ -9,11 +9,12 @@ import numpy as np
 from railnets.runtime.geometry import box_factors, rescale
 
 _SIDE = 400  # the longer side that frames are shrunk to
-_CHANGE = 26  # grey levels
+_CHANGE = 25  # grey levels
 _LEAST_AREA = 24
 _ADAPTING, _ABSORBING = 5.0, 20.0  # seconds, for the empty scene and for what is left in it
 _WIDTH = 0.36  # of a person, in their heights
 _SAMPLES = 30  # of lone people, before their size is trusted
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _GROUPING = np.ones((7, 3), np.uint8)
 
 
@@ -22,7 +23,7 @@ def shrunk(picture: np.ndarray) -> np.ndarray:
 
 
 def _edges(picture: np.ndarray) -> np.ndarray:
-    return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2)
+    return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _NEIGHBOURS).max(2)
 
 
 class _Sizes:
@@ -92,7 +93,9 @@ class Motion:
         """The pixels that differ, and the background in the frame's light."""
         gain = np.median((small[::8, ::8] + 8.0) / (self.background[::8, ::8] + 8), axis=(0, 1))
         expected = cv2.transform(self.background, np.diag(gain)).clip(0, 255).astype(np.uint8)
-        planes = cv2.split(cv2.absdiff(small, expected))
+        # A camera that sways by a pixel changes nothing.
+        darkest, lightest = cv2.erode(expected, _NEIGHBOURS), cv2.dilate(expected, _NEIGHBOURS)
+        planes = cv2.split(cv2.max(cv2.subtract(darkest, small), cv2.subtract(small, lightest)))
         changed = cv2.max(cv2.max(planes[0], planes[1]), planes[2]) > _CHANGE
         # A shadow darkens the three colours alike, and not by much.
         ratios = (small[changed] + 4.0) / (expected[changed] + 4.0)
@@ -102,7 +105,7 @@ class Motion:
 
     def _is_ghost(self, blob: np.ndarray, now: np.ndarray, before: np.ndarray) -> bool:
         """The outline of someone who has left is in the background, and not in the frame."""
-        rim = cv2.morphologyEx(blob, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+        rim = cv2.morphologyEx(blob, cv2.MORPH_GRADIENT, _NEIGHBOURS) > 0
         return _edges(now)[rim].sum() < 0.6 * _edges(before)[rim].sum()
 
     def _people(self, blob: np.ndarray, left: int, top: int, cut: bool) -> list[np.ndarray]:
@@ -141,7 +144,7 @@ class Motion:
         held = np.zeros_like(changed)
         for x1, y1, x2, y2 in (tracked / factors).round().astype(int).tolist():
             cv2.rectangle(held, (x1 - 3, y1 - 3), (x2 + 3, y2 + 3), [1], cv2.FILLED)
-        near = cv2.dilate(changed, np.ones((3, 3)))
+        near = cv2.dilate(changed, _NEIGHBOURS)
         for where, pace in ((1 - near, _ADAPTING), (near * (1 - held), _ABSORBING)):
             cv2.accumulateWeighted(small, self.background, min(1, seconds / pace), where)
         return np.reshape(boxes, (-1, 4)) * factors

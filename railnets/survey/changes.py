@@ -53,7 +53,7 @@ def carry_over(
             left = np.unique(tree.query(new_spots.shapes, "dwithin", reach + 2)[1])
             left = left[free[left]]
             spots = Spots(*(column[left] for column in old_spots))
-            for a, b in match(spots, new_spots, (everywhere, everywhere), reach)[0]:
+            for a, b in match(spots, new_spots, (everywhere, everywhere), reach):
                 own[b].status, own[b].id, free[left[a]] = STILL_THERE, placed[left[a]].id, False
     found = {entry.id for entry in entries if entry.status == STILL_THERE}
     return [

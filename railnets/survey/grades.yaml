@@ -10,4 +10,4 @@ temporary dwelling, shed: {critical: 3, high: 20, medium: 60}
 # Light things blow onto the track or the overhead line from farther away.
 rubbish, litter, waste, debris: {critical: 3, high: 20, medium: 60}
 plastic, black plastic, white plastic, tarpaulin, tarp: {critical: 10, high: 50, medium: 150}
-net, mesh, covered mesh, greenhouse, balloon, kite: {critical: 10, high: 50, medium: 150}
+net, shade net, mesh, covered mesh, greenhouse, balloon, kite: {critical: 10, high: 50, medium: 150}

@@ -12,7 +12,7 @@ import shapely
 from railnets.runtime.geometry import iou
 from railnets.survey.ground import LOWEST_ANGLE, Ground
 from railnets.survey.looking import Seen
-from railnets.survey.matching import Spots, match, moved
+from railnets.survey.matching import Spots, match
 from railnets.survey.views import View
 
 _SAME_BOX = 0.8  # the IoU at which two classes are guesses about one object
@@ -130,14 +130,13 @@ class _Known(NamedTuple):
 
     hazard: Hazard
     latest: Sighting
-    shape: Any
     beside: float
 
 
 def _spots(known: Sequence[_Known]) -> Spots:
     traits = [
-        (shape, max(one.size), next(iter(one.labels)), one.doubt, one.whole, beside)
-        for _, one, shape, beside in known
+        (one.shape, max(one.size), next(iter(one.labels)), one.doubt, one.whole, beside)
+        for _, one, beside in known
     ]
     return Spots(*map(np.array, zip(*traits, strict=True)))
 
@@ -152,14 +151,12 @@ def merge(
     for number, seen in enumerate(by_view):
         hazards = [Hazard([one]) for one in seen]
         yield from (one for one in hazards if not one.placed)
-        free = [
-            _Known(one, one.best, one.best.shape, beside(one.best)) for one in hazards if one.placed
-        ]
+        free = [_Known(one, one.best, beside(one.best)) for one in hazards if one.placed]
         if not free:
             continue
         view, own = seen[0].view, []
-        area = shapely.total_bounds([one.shape for one in free])
-        area += np.array([-1, -1, 1, 1]) * (2 * gps_error + 2 * _MOST_DOUBT)
+        extent = shapely.total_bounds([one.latest.shape for one in free])
+        area = extent + np.array([-1, -1, 1, 1]) * (2 * gps_error + 2 * _MOST_DOUBT)
         near = ((bounds[:, :2] < area[2:]) & (bounds[:, 2:] > area[:2])).all(1)
         for other in sorted(np.flatnonzero(near).tolist(), key=lambda n: -len(left_by[n])):
             if not (known := left_by[other]) or not free:
@@ -167,16 +164,14 @@ def merge(
             theirs = by_view[other][0].view
             reach = 0 if theirs.photo == view.photo else 2 * gps_error
             areas = theirs.ground.footprint, view.ground.footprint
-            pairs, shift = match(_spots(known), _spots(free), areas, reach)
-            for old, new in ((known[a], free[b]) for a, b in pairs):
-                old.hazard.sightings.append(new.latest)
-                if old.latest.whole and not new.latest.whole:
-                    own.append(old._replace(shape=moved(old.shape, shift)))
-                else:
-                    own.append(new._replace(hazard=old.hazard))
-            matched, taken = {a for a, _ in pairs}, {b for _, b in pairs}
+            pairs = match(_spots(known), _spots(free), areas, reach)
+            matched, taken = set(), {b for _, b in pairs}
+            for a, b in pairs:
+                known[a].hazard.sightings.append(free[b].latest)
+                if free[b].latest.whole or not known[a].latest.whole:  # a piece is a poorer guide
+                    own.append(free[b]._replace(hazard=known[a].hazard))
+                    matched.add(a)
             left_by[other] = [one for n, one in enumerate(known) if n not in matched]
             free = [one for n, one in enumerate(free) if n not in taken]
-        left_by[number] = own + free
-        bounds[number] = shapely.total_bounds([one.shape for one in left_by[number]])
+        left_by[number], bounds[number] = own + free, extent
     yield from (one.hazard for known in left_by.values() for one in known)

@@ -97,9 +97,8 @@ class _Candidates:
 
 def match(
     first: Spots, second: Spots, areas: tuple[Any, Any], reach: float
-) -> tuple[list[tuple[int, int]], np.ndarray]:
-    """The pairs of indices, and the shift of up to `reach` from the first's to the second's.
-    `areas` are the ground that each side shows."""
+) -> list[tuple[int, int]]:
+    """The pairs of indices, given the ground that each side shows, and the largest shift."""
     pairs = _Candidates(first, second, areas, reach)
     usable = np.flatnonzero(pairs.same & pairs.alike)
     anchors = [None, *usable[:: 1 + len(usable) // _MOST_SHIFTS].tolist()]
@@ -112,4 +111,4 @@ def match(
     costs = np.full((len(rows), len(columns)), _NEVER)
     costs[i, j] = cost[fits] + ~pairs.same[fits]
     chosen = zip(*linear_sum_assignment(costs), strict=True)
-    return [(int(rows[a]), int(columns[b])) for a, b in chosen if costs[a, b] < _NEVER], shift
+    return [(int(rows[a]), int(columns[b])) for a, b in chosen if costs[a, b] < _NEVER]
