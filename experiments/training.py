@@ -173,12 +173,15 @@ def train(cli: RecipeCLI, folder: Path, resume: bool = False) -> None:
         run.prepare()
         run.fit()
         return
-    taken = () if resume and (folder / CONFIG).exists() else OUTPUTS
-    require_free(folder, taken, resumable=True)
+    going_on = resume and (folder / CONFIG).exists()
+    require_free(folder, taken := () if going_on else OUTPUTS, resumable=True)
     run.data.setup("fit")
+    if not going_on:  # so that a refusal leaves no folder behind
+        run.prepare()
     with locked(folder, "fit"):
         require_free(folder, taken, resumable=True)
-        run.prepare()
+        if going_on:
+            run.prepare()
         try:
             run.begin()
             run.fit()

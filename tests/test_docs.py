@@ -76,7 +76,7 @@ def in_this_process(recipe, data, folder, overrides):
 
 
 @pytest.mark.installs
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.stem)
 def test_the_commands_run(page, inputs, railnets, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
     monkeypatch.setattr(runs, "train", in_this_process)

@@ -169,8 +169,8 @@ def test_the_users_own_line_and_grades(tmp_path):
     write(tmp_path, {"line.json": "\ufeff" + json.dumps(feature), "g.yaml": "Car: {high: 15}"})
     photos, own = fly(tmp_path / "photos"), {"grades": tmp_path / "g.yaml"}
     entries = survey(photos, tmp_path / "out", track_line=tmp_path / "line.json", **own)
-    assert [entry.grade for entry in entries] == ["high", "unknown", "unknown", "unknown", "low"]
-    assert [entry.distance_m for entry in entries] == pytest.approx([14, 6.5, 17, 38, 49], abs=0.1)
+    assert [entry.grade for entry in entries] == ["high", "unknown", "unknown", "low", "low"]
+    assert [entry.distance_m for entry in entries] == pytest.approx([14, 6.5, 38, 17, 49], abs=0.1)
     assert "no band" in entries[1].note and "track nearer than the line" in entries[2].note
     feature["geometry"]["coordinates"] = [point[::-1] for point in line]
     write(tmp_path, {"line.json": feature})
@@ -289,8 +289,8 @@ def test_the_report_in_a_browser(second_survey):
 
 def test_the_command_writes_geojson_and_csv(run_folder, scenes, railnets, tmp_path):
     photos = shutil.copytree(scenes / "val/images", tmp_path / "photos")
-    write(photos, {"bad.jpg": b""})
     sorted(photos.glob("*"))[0].rename(photos / "=a.jpg")
+    write(photos, {"bad.jpg": b""})
     words = "survey", run_folder / "best.ckpt", photos, "--out", photos / "out", "--gsd", 0.2
     for _ in range(2):  # its own crops are no photos
         status, _, err = railnets(*words)

@@ -103,7 +103,7 @@ def test_a_server_that_fails_midway_costs_nothing_local(tmp_path):
         return request.wfile.write(json.dumps({"data": answer}).encode())
 
     script = (
-        "from callbacks import wandb_logger; wandb_logger._PATIENCE = 6;"
+        "from callbacks import wandb_logger; wandb_logger._PATIENCE = 5;"
         "from experiments.cli import main; raise SystemExit(main())"
     )
     words = ["fit", "hdta-edge", write(tmp_path / "set", yolo_files()), "--out", tmp_path / "run"]
