@@ -238,7 +238,10 @@ def test_what_predict_cannot_read_shows_in_its_status(run_folder, railnets, tmp_
 
 def test_demo(railnets, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert railnets("demo", *QUICK, "--trainer.limit_train_batches=2").status == 0
+    assert (
+        railnets("demo", *QUICK, "--trainer.limit_train_batches=2", "--data.tiles=false").status
+        == 0
+    )
     assert len(list((tmp_path / "runs/demo/overlays").iterdir())) == len(
         lines(tmp_path / "runs/demo")
     )

@@ -20,7 +20,7 @@ from railnets.runtime.tiling import COMPARABLE_SCORE, OVERLAP, merge_tiles, plan
 
 log = logging.getLogger(__name__)
 
-_CANDIDATES, _BOXES_PER_VIEW = 3000, 1000
+_BOXES_PER_VIEW, _PIXELS_PER_BOX = 1000, 100  # an untrained model boxes every cell
 _PIXELS_PER_BATCH = 2 * 640 * 640  # larger batches leave a CPU's cache and run slower
 _OVERVIEW_WEIGHT = 0.25  # against 1 for the middle of a tile
 
@@ -59,9 +59,10 @@ def decode_boxes(
     boxes: np.ndarray, scores: np.ndarray, view: np.ndarray, floor: float
 ) -> Detections:
     cells, classes = np.nonzero(scores >= floor)
-    found = Detections(boxes[cells], classes, scores[cells, classes]).best(_CANDIDATES)
+    most = min(_BOXES_PER_VIEW, max(32, view.shape[0] * view.shape[1] // _PIXELS_PER_BOX))
+    found = Detections(boxes[cells], classes, scores[cells, classes]).best(3 * most)
     found = found._replace(boxes=clip(found.boxes, 0, 0, view.shape[1], view.shape[0]))
-    return found.take(area(found.boxes) > 0).without_repeats().best(_BOXES_PER_VIEW)
+    return found.take(area(found.boxes) > 0).without_repeats().best(most)
 
 
 class ScenePredictor:
