@@ -33,14 +33,14 @@ def commands(page):
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     root = tmp_path_factory.mktemp("docs")
-    write_scenes(root / "my-set", {"train": 4, "val": 2}, side=96)
+    write_scenes(root / "my-set", {"train": 4, "val": 2}, side=192)
     write_approaches(root / "marker-frames", {"train": 3, "val": 2})
     gear = {
         f"{s}/{'no ' * (n % 2)}helmet/{n}x.png": None for s in ("train", "val") for n in range(6)
     }
     write(root / "crops", gear)
     write(root / "frames", class_files())
-    write(root / "people", yolo_files(yaml="names: [person]"))
+    write(root / "people", yolo_files(yaml="names: [person]") | {"train/labels/t0.txt": ""})
     for flight in ("photos", "june"):
         save_photo(root / flight / "a.jpg", things(), (0, 0, 50))
     line = [PROJECTION(0, north, inverse=True) for north in (-99, 99)]
@@ -55,11 +55,15 @@ def inputs(tmp_path_factory):
     return root
 
 
-def small(words):
-    """Tiny untrained backbones stand in for those that are downloaded."""
+def small(words, trained):
+    """Tiny untrained backbones stand in for those that are downloaded. HDTA starts `trained`, as
+    an untrained one's scores are too close together for `export --check`."""
     words = [re.sub(r"[\w]+\.\w*in1k|\w+_slim", "test_resnet", word) for word in words]
     if words[0] not in ("fit", "compare", "demo"):
         return words
+    if words[:2] == ["fit", "hdta"]:
+        words += ["--data.image_size=128", "--model.learning_rate=1e-5"]
+        words += ["--init", str(trained)] * ("--init" not in words)
     options = [*QUICK, "--trainer.limit_train_batches=1"] + ["--seeds=1"] * (words[0] == "compare")
     words += [one for one in options if f"{one[2:].partition('=')[0]}=" not in " ".join(words)]
     if words[1].startswith("isvm"):
@@ -77,15 +81,14 @@ def in_this_process(recipe, data, folder, overrides):
 
 @pytest.mark.installs
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.stem)
-def test_the_commands_run(page, inputs, railnets, tmp_path, monkeypatch):
+def test_the_commands_run(page, inputs, run_folder, railnets, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
     monkeypatch.setattr(runs, "train", in_this_process)
     for words in commands(page):
         shutil.rmtree("results", ignore_errors=True)
-        for model in (word for word in words if word.endswith("best.ckpt")):
-            if not Path(model).exists():  # one that another page trains
-                railnets(*small(["fit", "hdta-edge", "my-set", "--out", str(Path(model).parent)]))
-        result = railnets(*small(words))
+        if "runs/first/best.ckpt" in words and not Path("runs/first").exists():
+            shutil.copytree(run_folder, "runs/first")  # another page trains it
+        result = railnets(*small(words, run_folder / "best.ckpt"))
         assert result.status == 0, (words, result.err)
 
 
