@@ -86,6 +86,15 @@ def test_predicting_imports_neither_torch_nor_telemetry(suffix, exports, scenes,
     assert json.loads((tmp_path / "predictions.jsonl").read_text())["boxes"]
 
 
+@pytest.mark.parametrize("suffix", RUNTIMES)
+def test_a_batch_in_halves_gives_each_pictures_own_outputs(suffix, exports):
+    engine = load(exports / f"model.{suffix}").predictor.engine
+    batch = np.random.default_rng(0).integers(0, 256, (6, 128, 128, 3), np.uint8)
+    together, alone = engine(batch), [engine(one[None]) for one in batch]
+    for name, values in together.items():
+        np.testing.assert_allclose(values, [one[name][0] for one in alone], rtol=1e-3, atol=1e-3)
+
+
 def test_signals_are_safe_after_openvino_models_are_dropped(exports):
     script = """
 import gc, signal, sys, numpy, railnets

@@ -1,12 +1,15 @@
 """Running an ONNX file on ONNX Runtime."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
-from railnets.runtime.engine import Engine
+from railnets.runtime.engine import Engine, halves
 from railnets.runtime.exported import INPUT, METADATA_KEY, Metadata, damaged
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its official builds report to Microsoft
@@ -16,21 +19,36 @@ import onnxruntime
 _WANTED = [("CUDAExecutionProvider", {"use_tf32": 0}), ("CPUExecutionProvider", {})]
 
 
+def _session(content: bytes, threads: int) -> Any:
+    """From bytes, so that a file cannot name other files to read."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, threads
+    # Between pictures, the cores are needed for decoding and drawing.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = [one for one in _WANTED if one[0] in onnxruntime.get_available_providers()]
+    return onnxruntime.InferenceSession(content, options, providers)
+
+
 class OnnxEngine:
     def __init__(self, content: bytes) -> None:
-        """From bytes, so that a file cannot name other files to read."""
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        # Between pictures, the cores are needed for decoding and drawing.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        if (allowed := cv2.getNumberOfCPUs()) < (os.cpu_count() or 1):
-            options.intra_op_num_threads = allowed  # it would count the cores of a container's host
-        providers = [one for one in _WANTED if one[0] in onnxruntime.get_available_providers()]
-        self.session = onnxruntime.InferenceSession(content, options, providers)
+        self.content, self.cores = content, cv2.getNumberOfCPUs()
+        # By itself, it would count the cores of a container's host.
+        self.session = _session(content, self.cores if self.cores < (os.cpu_count() or 1) else 0)
         self.names = [output.name for output in self.session.get_outputs()]
+        self.may_halve = self.cores > 1 and len(self.session.get_providers()) == 1
+
+    @cached_property
+    def _halves(self) -> tuple[Any, Any, ThreadPoolExecutor]:
+        first, second = (_session(self.content, self.cores // 2) for _ in range(2))
+        return first, second, ThreadPoolExecutor(1)
 
     def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(self.names, self.session.run(None, {INPUT: pictures}), strict=True))
+        if not (self.may_halve and len(parts := halves(pictures)) > 1):
+            return dict(zip(self.names, self.session.run(None, {INPUT: pictures}), strict=True))
+        first, second, helper = self._halves
+        later = helper.submit(second.run, None, {INPUT: parts[1]})
+        both = zip(first.run(None, {INPUT: parts[0]}), later.result(), strict=True)
+        return dict(zip(self.names, map(np.concatenate, both), strict=True))
 
 
 def open_export(path: Path) -> tuple[Metadata, Engine]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from railnets.errors import UserError
-from railnets.runtime.engine import Engine
+from railnets.runtime.engine import Engine, halves
 from railnets.runtime.exported import METADATA_KEY, Metadata, damaged
 
 # Importing OpenVINO reports to Intel, unless this package seems to be missing.
@@ -18,7 +18,7 @@ sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 
 # Its default on recent CPUs is bfloat16, which would not give the checkpoint's results.
-_SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+_SETTINGS = {"INFERENCE_PRECISION_HINT": "f32"}
 _SHAPES_KEPT = 8
 
 
@@ -34,16 +34,25 @@ class OpenVinoEngine:
 
     def __init__(self, model: Any) -> None:
         self.model, self.lock = model, threading.Lock()
-        self.request = lru_cache(_SHAPES_KEPT)(self._compile)
+        self.requests = lru_cache(_SHAPES_KEPT)(self._compile)
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
+    def _compile(self, shape: tuple[int, ...], streams: int) -> list[Any]:
         (model := self.model.clone()).reshape(list(shape))
-        return core().compile_model(model, "CPU", _SETTINGS).create_infer_request()
+        compiled = core().compile_model(model, "CPU", _SETTINGS | {"NUM_STREAMS": str(streams)})
+        return [compiled.create_infer_request() for _ in range(streams)]
 
     def __call__(self, pictures: np.ndarray) -> dict[str, np.ndarray]:
+        parts = halves(pictures)
         with self.lock:  # a request holds one batch's outputs
-            results = self.request(pictures.shape).infer(pictures)
-        return {output.any_name: value for output, value in results.items()}
+            requests = self.requests(parts[0].shape, len(parts))
+            for request, part in zip(requests, parts, strict=True):
+                request.start_async(part)
+            for request in requests:
+                request.wait()
+            return {
+                output.any_name: np.concatenate([one.get_tensor(output).data for one in requests])
+                for output in requests[0].model_outputs
+            }
 
 
 def open_export(path: Path) -> tuple[Metadata, Engine]:

@@ -25,10 +25,10 @@ _SHARED_ANGLE = 20.0  # track that is seen at a flatter angle serves only its ow
 _FARTHEST_LINE = 2000.0
 
 
-def _stretch(piece: Any, end: Any, unit: float) -> Any:
+def _stretch(pieces: Any, ends: Any, unit: float) -> Any:
     """Several tracks side by side need a longer one to show their direction."""
-    radius = max(_STRETCH * unit, 8 * piece.area / piece.length)
-    return piece & end.buffer(radius, quad_segs=4)
+    radii = np.maximum(_STRETCH * unit, 8 * shapely.area(pieces) / shapely.length(pieces))
+    return shapely.intersection(pieces, shapely.buffer(ends, radii, quad_segs=2))
 
 
 def _heading(piece: Any) -> tuple[np.ndarray, np.ndarray, float] | None:
@@ -48,12 +48,13 @@ def _points_at(heading: Any, place: np.ndarray) -> bool:
 
 def _bridges(pieces: np.ndarray, unit: float) -> Iterator[Any]:
     """Only between pieces in line with each other, so the ground between two tracks stays free."""
-    for a, b in shapely.STRtree(pieces).query(pieces, "dwithin", _LONGEST_GAP * unit).T:
-        if a >= b:
-            continue
-        pair = pieces[[a, b]]
-        ends = shapely.points(shapely.get_coordinates(shapely.shortest_line(*pair)))
-        stretches = [_stretch(piece, end, unit) for piece, end in zip(pair, ends, strict=True)]
+    rough = shapely.make_valid(shapely.simplify(pieces, 0.5 * unit))
+    pairs = shapely.STRtree(rough).query(rough, "dwithin", _LONGEST_GAP * unit).T
+    pairs = pairs[pairs[:, 0] < pairs[:, 1]]
+    gaps = shapely.get_coordinates(shapely.shortest_line(*rough[pairs.T]))
+    all_ends = shapely.points(gaps).reshape(-1, 2)
+    all_stretches = _stretch(rough[pairs], all_ends, unit)
+    for pair, ends, stretches in zip(pieces[pairs], all_ends, all_stretches, strict=True):
         headings = list(map(_heading, stretches))
         middles = shapely.get_coordinates(shapely.centroid(stretches))
         known = [(one, far) for one, far in zip(headings, middles[::-1], strict=True) if one]
