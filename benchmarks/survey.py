@@ -113,7 +113,7 @@ def _run(model: Path, photo: Path, count: int):
         return peak_of("survey", model, photos, "--out", Path(folder, "out"), "--scale=1")
 
 
-def speed(data: Path, work: Path, count: int = 8) -> list[dict]:
+def speed(data: Path, work: Path, count: int = 16) -> list[dict]:
     """Whole commands, on tiles of 640 px at the photo's own scale."""
     model, rows = at_640(trained(data, work, "hdta", "rail-hazards"), work), []
     photo = data / "drone-photos/DJI_0010.JPG"
