@@ -7,7 +7,7 @@ from lightning import seed_everything
 from benchmarks.harness import fit_once, minutes_trained, over_seeds, scores
 from datamodules.classify.counts import CountDataModule
 from railnets import load
-from railnets.checkpoint import open_module
+from railnets.checkpoint import module_from, read
 from railnets.isvm.svm import fit_pipeline
 
 _RUNS = [
@@ -26,7 +26,7 @@ _RUNS = [
 def _agreement(model: Path, data: Path) -> dict:
     """Fit scikit-learn's pipeline again on the saved network's features, and ask both."""
     seed_everything(0, verbose=False)
-    module, counts = open_module(model)[1], CountDataModule(data)
+    module, counts = module_from(*read(model), model).eval(), CountDataModule(data)
     counts.setup()
     examples = module.features(counts.with_rare_copies(module.network.enough_examples))
     pipeline, _ = fit_pipeline(examples, 0.95, "hinge", None)

@@ -12,7 +12,7 @@ from benchmarks.scan import SHAPES, operands
 from benchmarks.training import peer_sets
 from callbacks.history import read_history
 from railnets import load
-from railnets.checkpoint import open_module
+from railnets.checkpoint import open_network
 from railnets.cost import median_milliseconds, noise_picture
 from railnets.errors import UserError
 from railnets.runtime.torch_engine import TorchEngine
@@ -50,7 +50,7 @@ def _scans() -> list[dict]:
 
 
 def _prediction(checkpoint: Path) -> dict:
-    model, on_cpu = load(checkpoint), TorchEngine(open_module(checkpoint)[1].network)
+    model, on_cpu = load(checkpoint), TorchEngine(open_network(checkpoint)[1])
     engine, picture = model.predictor.engine, noise_picture(640, 640)
     engine(np.zeros_like(picture)[None])  # a replay must not repeat this picture's outputs
     difference = abs(engine(picture[None])["scores"] - on_cpu(picture[None])["scores"]).max()

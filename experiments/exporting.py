@@ -16,7 +16,7 @@ from datamodules.preview import spread
 from experiments.scoring import score_model
 from experiments.terminal import print_table, say
 from railnets.card import Card
-from railnets.checkpoint import open_module
+from railnets.checkpoint import open_network
 from railnets.cost import size_of
 from railnets.errors import UserError, needing_extra
 from railnets.export import files
@@ -185,18 +185,18 @@ def export(
     checkpoint: Path, out: Path, check: Path | None, int8: Path | None
 ) -> tuple[Card, list[Path]]:
     """Returns the model's card, and the files with `out` last."""
-    model, (card, module) = Model(checkpoint), open_module(checkpoint)
-    model = _on(model, TorchEngine(module.network))  # on the CPU, as a GPU rounds to TF32
+    model, (card, network) = Model(checkpoint), open_network(checkpoint)
+    model = _on(model, TorchEngine(network))  # on the CPU, as a GPU rounds to TF32
     to_check, to_calibrate = _data(model, check, ("val",)), _data(model, int8, ("train", "val"))
-    spec = module.spec
-    metadata = Metadata(card, size_of(module.network, *spec.input_size), None)
+    spec = model.predictor.spec
+    metadata = Metadata(card, size_of(network, *spec.input_size), None)
     out.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as aside,
         needing_extra("openvino" if out.suffix == ".xml" else "onnx"),
     ):
-        job = _Export(model, module.network, metadata, Path(aside, out.name))
-        fixed = out.suffix == ".pt2" or has_attention(module.network)
+        job = _Export(model, network, metadata, Path(aside, out.name))
+        fixed = out.suffix == ".pt2" or has_attention(network)
         exported = job.write_float(None if fixed else spec.side_multiple)
         if fixed and spec.side_multiple:
             log.warning(

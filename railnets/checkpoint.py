@@ -1,6 +1,8 @@
 """The checkpoint format: Lightning's, with the model's card under one more key."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +33,29 @@ def read(path: Path) -> tuple[Card, dict[str, Any]]:
             ) from error
 
 
-def module_from(card: Card, content: dict[str, Any], path: Path) -> Any:
+@contextmanager
+def _building(path: Path) -> Iterator[None]:
     try:
-        module = registry.find(card.family, "module").from_card(card)
-        module.load_state_dict(content["state_dict"])
+        yield
     except UserError:
         raise
     except Exception as error:  # the file's values reach every constructor
         raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
+
+
+def module_from(card: Card, content: dict[str, Any], path: Path) -> Any:
+    with _building(path):
+        module = registry.find(card.family, "module").from_card(card)
+        module.load_state_dict(content["state_dict"])
     return module
 
 
-def open_module(path: Path) -> tuple[Card, Any]:
-    """The card, and its family's LightningModule, ready to predict on a CPU."""
+def open_network(path: Path) -> tuple[Card, Any]:
+    """The card, and the network alone, ready to predict on a CPU."""
     card, content = read(path)
-    return card, module_from(card, content, path).eval()
+    if not (build := registry.network_builder(card.family)):
+        return card, module_from(card, content, path).network.eval()
+    with _building(path):
+        network, weights = build(card), content["state_dict"].items()
+        network.load_state_dict({name.removeprefix("network."): one for name, one in weights})
+    return card, network.to(memory_format=torch.channels_last).eval()

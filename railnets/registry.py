@@ -12,6 +12,7 @@ _CLASSIFIER = {
 _FAMILIES = {
     "hdta": {
         "module": "railnets.hdta.module:HDTAModule",
+        "network": "railnets.hdta.network:from_card",
         "predictor": "railnets.hdta.predictor:ScenePredictor",
         "evaluation": "railnets.hdta.evaluation:SceneEvaluation",
     },
@@ -35,3 +36,10 @@ def find(family: str, part: Literal["module", "predictor", "evaluation"]) -> Any
     if family not in _FAMILIES:
         raise unknown("model family", family, _FAMILIES)
     return pkgutil.resolve_name(_FAMILIES[family][part])
+
+
+def network_builder(family: str) -> Any:
+    """Where a family has one: a function from a card to its network, which spares prediction the
+    seconds that importing Lightning takes."""
+    name = _FAMILIES.get(family, {}).get("network")
+    return name and pkgutil.resolve_name(name)

@@ -60,6 +60,7 @@ def _construct(name: str, fixed: tuple[int, int] | None = None, **options: Any) 
 def _create(name: str, start: Start, **options: Any) -> Any:
     """Never falls back to random weights. Only without `options` does timm load every weight
     strictly, so the whole model is made before any part of it."""
+    require_timm_name(name)
     if name in _SLIM:
         if any(start):
             raise UserError(f"{name} has no pretrained weights. Choose another backbone.")

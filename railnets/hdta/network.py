@@ -8,6 +8,7 @@ from torch import nn
 
 from railnets.backbones.s4m import S4M, DenseS4M
 from railnets.backbones.start import Start
+from railnets.card import Card
 from railnets.hdta.ghost import GhostHDTA
 from railnets.hdta.heads import SceneNetwork
 from railnets.hdta.pyramid import STRIDES, PyramidHDTA
@@ -53,3 +54,8 @@ def make_hdta(
 
     maps = TimmMaps(backbone, start or Start(), STRIDES, size=(160, 288), exact=True)
     return chosen.around(maps, box_classes, region_classes, sppf)
+
+
+def from_card(card: Card) -> SceneNetwork:
+    boxes, regions = card.spec["box_classes"], card.spec["region_classes"]
+    return make_hdta(len(boxes), len(regions), start=None, **card.architecture)

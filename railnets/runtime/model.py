@@ -70,11 +70,10 @@ class Model:
     def size(self) -> dict[str, float]:
         """The network's parameters and GFLOPs, as it was trained."""
         if self._size is None:
-            from railnets.checkpoint import open_module
+            from railnets.checkpoint import open_network
             from railnets.cost import size_of
 
-            module = open_module(self.path)[1]
-            self._size = size_of(module.network, *module.spec.input_size)
+            self._size = size_of(open_network(self.path)[1], *self.predictor.spec.input_size)
         return self._size
 
     @overload

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from railnets.card import Card
-from railnets.checkpoint import open_module
+from railnets.checkpoint import open_network
 from railnets.layers import fold_batch_norms
 from railnets.machine import keep_freed_memory
 
@@ -76,9 +76,9 @@ class GraphEngine(TorchEngine):
 
 
 def open_checkpoint(path: Path) -> tuple[Card, TorchEngine]:
-    card, module = open_module(path)
+    card, network = open_network(path)
     keep_freed_memory()
-    fold_batch_norms(module.network)
+    fold_batch_norms(network)
     if torch.cuda.is_available():
-        return card, GraphEngine(module.network.cuda())
-    return card, TorchEngine(module.network)
+        return card, GraphEngine(network.cuda())
+    return card, TorchEngine(network)

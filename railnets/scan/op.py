@@ -91,7 +91,9 @@ def state_by_state(
 
 
 def _one_state(*inputs: Tensor, back_end: str) -> Tensor:
-    return _scan(list(inputs), back_end)[0]
+    # The operator's first call imports torch's compiler, which takes longer than a prediction.
+    plain = not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
+    return (_forward if plain else _scan)(list(inputs), back_end)[0]
 
 
 @cache
@@ -134,12 +136,14 @@ def _kernels(back_end: str) -> Any:
     return importlib.import_module(f"railnets.scan.on_{back_end}")
 
 
-@torch.library.custom_op("railnets::selective_scan", mutates_args=())
-def _scan(inputs: list[Tensor], back_end: str) -> tuple[Tensor, Tensor]:
+def _forward(inputs: list[Tensor], back_end: str) -> tuple[Tensor, Tensor]:
     entering = room_for_states(inputs[0], back_end := _resolve(inputs[0], back_end))
     if back_end == "parallel":
         return parallel.forward(*inputs), entering
     return _kernels(back_end).forward(*inputs, entering=entering), entering
+
+
+_scan = torch.library.custom_op("railnets::selective_scan", _forward, mutates_args=())
 
 
 @_scan.register_fake
