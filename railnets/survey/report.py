@@ -105,11 +105,7 @@ def write_report(
     counts = Counter(entry.grade for entry in entries if entry.status != CLEARED)
     tracked = {view.photo for view, own in seen.values() if track.is_line or not own.track.is_empty}
     causes = {view.photo: _shortcoming(view, view.photo in tracked) for view, _ in seen.values()}
-    unjudged = [
-        f"{name} {cause}"
-        for name, cause in (flight.failures | causes | flight.failures).items()
-        if cause
-    ]
+    unjudged = [f"{name} {cause}" for name, cause in (causes | flight.failures).items() if cause]
     labels = sorted({entry.label for entry in entries})
     bands = [
         {"class": name}
