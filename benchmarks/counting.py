@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lightning import seed_everything
 
-from benchmarks.harness import fit_once, minutes_trained, over_seeds, scores
+from benchmarks.harness import fit_seeds, minutes_trained, over_seeds, scores
 from datamodules.classify.counts import CountDataModule
 from railnets import load
 from railnets.checkpoint import module_from, read
@@ -12,7 +12,7 @@ from railnets.isvm.svm import fit_pipeline
 
 _RUNS = [
     ("isvm", "walkway-count", "", 3, []),
-    ("isvm", "site-ppe", "", 1, []),
+    ("isvm", "site-ppe", "", 3, []),
     (
         "isvm-paper",
         "walkway-count",
@@ -41,16 +41,8 @@ def _agreement(model: Path, data: Path) -> dict:
 def run(data: Path, work: Path) -> list[dict]:
     rows = []
     for recipe, name, variant, seeds, options in _RUNS:
-        models = [
-            fit_once(
-                data / name,
-                work / f"{recipe}{variant}-{name}-{seed}",
-                f"--seed_everything={seed}",
-                *options,
-                recipe=recipe,
-            )
-            for seed in range(seeds)
-        ]
+        stem = work / f"{recipe}{variant}-{name}"
+        models = fit_seeds(data / name, stem, seeds, *options, recipe=recipe)
         found = [scores(model, data / name) for model in models]
         rows.append(
             {"recipe": recipe + variant, "set": name}

@@ -18,7 +18,7 @@ def run(data: Path, work: Path) -> list[dict]:
         "isvm": (
             fit_once(counts, work / "isvm-walkway-count-0", recipe="isvm"),
             counts,
-            _FILES[:1],
+            _FILES[::2],
         ),
     }
     rows = []

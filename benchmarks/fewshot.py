@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.harness import fit_once, over_seeds
+from benchmarks.harness import fit_seeds, over_seeds
 from callbacks.history import read_history
 
 
@@ -12,15 +12,9 @@ def run(data: Path, work: Path, recipes=("fewshot", "fewshot-paper")) -> list[di
     for recipe in recipes:
         rows.append({"recipe": recipe})
         for shots in (10, 50):
-            found = []
-            for seed in range(5):
-                options = (
-                    f"--data.shots={shots}",
-                    f"--seed_everything={seed}",
-                    "--data.val_pictures=9999",
-                )
-                folder = work / f"{recipe}-{shots}-{seed}"
-                fit_once(data / "hard-hats", folder, *options, recipe=recipe)
-                found.append(read_history(folder)[-1]["val/balanced_accuracy"])
+            options = f"--data.shots={shots}", "--data.val_pictures=9999"
+            stem = work / f"{recipe}-{shots}"
+            models = fit_seeds(data / "hard-hats", stem, 5, *options, recipe=recipe)
+            found = [read_history(one.parent)[-1]["val/balanced_accuracy"] for one in models]
             rows[-1][f"from {shots}"] = over_seeds(found)
     return rows

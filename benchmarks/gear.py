@@ -8,7 +8,7 @@ import timm
 import torch
 from torch.fx.experimental.optimization import fuse
 
-from benchmarks.harness import fit_once, over_seeds, scores
+from benchmarks.harness import fit_seeds, over_seeds, scores
 from callbacks.history import read_history
 from datamodules.classify.gear import GearDataModule
 from datamodules.classify.items import cut
@@ -41,19 +41,9 @@ def _speed(model: Path, data: Path) -> list[dict]:
 def run(data: Path, work: Path) -> list[dict]:
     rows = []
     for recipe, name, seeds in _RUNS:
-        models = [
-            fit_once(
-                data / name,
-                work / f"{recipe}-{name}-{seed}",
-                f"--seed_everything={seed}",
-                recipe=recipe,
-            )
-            for seed in range(seeds)
-        ]
-        found, row = (
-            [scores(model, data / name) for model in models],
-            {"recipe": recipe, "set": name},
-        )
+        models = fit_seeds(data / name, work / f"{recipe}-{name}", seeds, recipe=recipe)
+        found = [scores(model, data / name) for model in models]
+        row = {"recipe": recipe, "set": name}
         for key in ("accuracy", "unsafe_recall"):
             row[key] = over_seeds([one[key] for one in found])
             row[f"last {key}"] = float(

@@ -67,6 +67,14 @@ def fit_once(data: Path, folder: Path, *options: str, recipe: str = "hdta") -> P
     return folder / "best.ckpt"
 
 
+def fit_seeds(data: Path, stem: Path, seeds: int, *options: str, recipe: str) -> list[Path]:
+    """Into `stem`-0, `stem`-1 and so on."""
+    return [
+        fit_once(data, Path(f"{stem}-{seed}"), f"--seed_everything={seed}", *options, recipe=recipe)
+        for seed in range(seeds)
+    ]
+
+
 def scores(model: Path, data: Path, *options: str) -> Any:
     return railnets("test", model, data, "--json", *options).result
 

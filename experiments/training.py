@@ -56,6 +56,11 @@ def _explained(error: BaseException, data: Any) -> BaseException | None:
             f"Memory ran out. Lower --data.batch_size, which is {data.batch_in_use}, or "
             f"--data.image_size, which is {data.image_size}."
         )
+    if isinstance(error, ValueError) and "more than 1 value per channel" in str(error):
+        return UserError(
+            f"Batch norm cannot learn from a batch of one picture of {data.image_size} px. "
+            "Raise --data.image_size or --data.batch_size."
+        )
     # Lightning checks some options only once it knows the number of batches.
     if isinstance(error, MisconfigurationException | ValueError) and re.search(
         "`(limit_.*_batches|val_check_interval)`", str(error)

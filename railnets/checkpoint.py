@@ -37,8 +37,8 @@ def read(path: Path) -> tuple[Card, dict[str, Any]]:
 def _building(path: Path) -> Iterator[None]:
     try:
         yield
-    except UserError:
-        raise
+    except UserError as error:
+        raise UserError(f"{path} is damaged, or needs another railnets or timm: {error}") from error
     except Exception as error:  # the file's values reach every constructor
         raise UserError(f"{path} is damaged: its weights do not fit its description.") from error
 

@@ -17,10 +17,15 @@ _FAMILIES = {
         "evaluation": "railnets.hdta.evaluation:SceneEvaluation",
     },
     "isvm": {"module": "railnets.isvm.module:ISVMModule", **_CLASSIFIER},
-    "ppe": {"module": "railnets.ppe.module:PPEModule", **_CLASSIFIER},
+    "ppe": {
+        "module": "railnets.ppe.module:PPEModule",
+        "network": "railnets.ppe.network:from_card",
+        **_CLASSIFIER,
+    },
     "fewshot": {"module": "railnets.fewshot.module:FewShotModule", **_CLASSIFIER},
     "markers": {
         "module": "railnets.markers.module:MarkerModule",
+        "network": "railnets.markers.network:from_card",
         "predictor": "railnets.markers.predictor:MarkerPredictor",
         "evaluation": "railnets.markers.evaluation:MarkerEvaluation",
     },

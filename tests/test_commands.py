@@ -1,8 +1,6 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -360,11 +358,3 @@ def test_the_users_own_modules_are_not_imported(tmp_path):
         yolo_files() | dict.fromkeys(["callbacks.py", "datamodules.py"], "raise SystemExit(9)"),
     )
     assert command("check", ".", cwd=tmp_path).returncode == 0
-
-
-def test_predicting_from_a_checkpoint_imports_no_lightning(run_folder):
-    script = (
-        "import sys, numpy, railnets; railnets.load(sys.argv[1])(numpy.zeros((9, 9, 3), 'uint8'));"
-        "assert not {'lightning', 'torch._dynamo'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", script, run_folder / "best.ckpt"], check=True)

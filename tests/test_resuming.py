@@ -149,6 +149,12 @@ def test_running_out_of_memory_says_what_to_lower(boxes, railnets, tmp_path, mon
     assert status == 2 and "Lower --data.batch_size, which is 4" in err
 
 
+def test_a_batch_too_small_for_batch_norm_says_what_to_raise(boxes, railnets, tmp_path):
+    options = *QUICK, "--data.image_size=32", "--data.batch_size=1"
+    status, _, err = railnets("fit", "hdta-edge", boxes, "--out", tmp_path / "run", *options)
+    assert status == 2 and "Raise --data.image_size" in err
+
+
 @pytest.mark.parametrize(("bad", "status"), [({1, 5}, 0), (set(range(4, 99)), 2)])
 def test_a_loss_that_is_not_finite_never_reaches_the_weights(
     bad, status, boxes, railnets, tmp_path, monkeypatch

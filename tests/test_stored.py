@@ -1,6 +1,8 @@
 """What users stored with any release must open, and give the same results."""
 
 import json
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -39,6 +41,25 @@ def test_it_opens_and_gives_its_outputs(version, name, stored):
     for key, values in expected.items():
         assert found[key] == (values if "classes" in key else pytest.approx(values, 2e-3, 1e-3))
     assert load(path)(np.array(pixels("a"))).keys() & {"boxes", "label"}
+
+
+def test_our_own_networks_predict_without_importing_lightning(stored):
+    script = (
+        "import sys, numpy, railnets\n"
+        "for path in sys.argv[1:]: railnets.load(path)(numpy.zeros((9, 9, 3), 'uint8'))\n"
+        "assert not {'lightning', 'torch._dynamo'} & sys.modules.keys()"
+    )
+    paths = [stored / f"2/{recipe}.ckpt" for recipe in ("hdta", "ppe", "markers")]
+    subprocess.run([sys.executable, "-c", script, *paths], check=True)
+
+
+@pytest.mark.parametrize(("recipe", "size"), [("hdta", "state_size"), ("ppe", "last_width")])
+def test_a_description_cannot_ask_for_all_memory(recipe, size, stored, railnets, tmp_path):
+    content = torch.load(stored / f"2/{recipe}.ckpt", weights_only=True)
+    content["railnets"]["architecture"][size] = 10**7
+    torch.save(content, tmp_path / "a.ckpt")
+    status, _, err = railnets("bench", tmp_path / "a.ckpt")
+    assert status == 2 and "damaged" in err
 
 
 def test_damage_anywhere_is_refused(stored, railnets, tmp_path):

@@ -93,7 +93,6 @@ class HDTAModule(FamilyModule):
             raise UserError("--model.weights is for timm backbones. Name one as --model.backbone.")
         elif pretrained:
             log.warning(f"{OWN_BACKBONE} has no pretrained weights, so it starts from scratch.")
-        require_range(1, 256, state_size=state_size)
         require_range(0, 1, backbone_rate=backbone_rate)
         require_range(0, 1, learning_rate=learning_rate, warmup=warmup, recall=recall)
         require_range(

@@ -9,6 +9,7 @@ from torch import nn
 from railnets.backbones.s4m import S4M, DenseS4M
 from railnets.backbones.start import Start
 from railnets.card import Card
+from railnets.errors import require_range
 from railnets.hdta.ghost import GhostHDTA
 from railnets.hdta.heads import SceneNetwork
 from railnets.hdta.pyramid import STRIDES, PyramidHDTA
@@ -46,6 +47,7 @@ def make_hdta(
     sppf: bool = True,
     state_size: int = 1,
 ) -> SceneNetwork:
+    require_range(1, 256, state_size=state_size)
     chosen = _DESIGNS[design]
     if backbone == OWN_BACKBONE:
         return chosen.around(chosen.s4m(shuffle, state_size), box_classes, region_classes, sppf)

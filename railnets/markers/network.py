@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from railnets.card import Card
 from railnets.hdta.heads import BoxHead, Outputs, SceneNetwork
 from railnets.layers import Residual, dense, standardise
 from railnets.markers.spec import MarkerSpec
@@ -48,3 +49,7 @@ class MarkerNet(SceneNetwork):
     def infer(self, pictures: Tensor) -> dict[str, Tensor]:
         side = MarkerSpec.crop_side
         return super().infer(pictures) | {"logits": self.read(pictures[..., :side, :side])}
+
+
+def from_card(card: Card) -> MarkerNet:
+    return MarkerNet(len(card.spec["box_classes"]))

@@ -67,7 +67,6 @@ class PPEModule(ClassifierModule):
         patience: int = 15,
     ) -> None:
         super().__init__()
-        require_range(1, 4096, first_width=first_width, last_width=last_width)
         require_range(0, 1, learning_rate=learning_rate, l2=l2)
         require_range(1, None, patience=patience)
         self.save_hyperparameters(logger=False)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from railnets.card import Card
+from railnets.errors import require_range
 from railnets.layers import dense, standardise
 
 _MODULE_WIDTHS = 64, 128
@@ -29,6 +31,7 @@ class GearNet(nn.Module):
 
     def __init__(self, classes: int, first_width: int = 32, last_width: int = 256) -> None:
         super().__init__()
+        require_range(1, 4096, first_width=first_width, last_width=last_width)
         self.features = nn.Sequential(
             dense(3, first_width),
             nn.MaxPool2d(2),
@@ -45,3 +48,7 @@ class GearNet(nn.Module):
 
     def infer(self, pictures: Tensor) -> dict[str, Tensor]:
         return {"logits": self(pictures)}
+
+
+def from_card(card: Card) -> GearNet:
+    return GearNet(len(card.spec["classes"]), **card.architecture)
