@@ -52,7 +52,7 @@ class Switch:
                 "This model does not box the classes N and C, or open and close. Fit `markers` on "
                 "a set with those names; 'rename:' in its data.yaml gives them."
             )
-        self.tracker = Tracker(speed=12, hits=1, memory=0.6)
+        self.tracker = Tracker(speed=12, hits=1, memory=0.6, lag=0.02)
         self.evidence: dict[Track, _Evidence] = {}
         self.passing: dict[str, Track] = {}  # the latest of each kind that counted
         self.is_open, self.deadline = False, np.inf

@@ -49,7 +49,7 @@ class People:
         else:
             log.info("People are found by motion, so anyone who never moves is not seen.")
             self.motion = Motion(samples)
-        self.tracker = Tracker(speed=1.5, hits=3, memory=_MEMORY)
+        self.tracker = Tracker(speed=1.5, hits=3, memory=_MEMORY, lag=0.1, travel=0.5)
         self.tracks: list[Track] = []
         self.others: set[str] = set()  # the detector's classes in the latest frame
         self._looked: tuple[float, np.ndarray] | None = None

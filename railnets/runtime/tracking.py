@@ -8,6 +8,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 _NEVER = 1e6
+_UNPAIRED = 5.5  # the cost of leaving a track without a box
+_UNCONFIRMED = 2.0  # a cost, so that a stray box's track does not take over from a known one
 
 
 def _state(box: np.ndarray) -> np.ndarray:
@@ -21,6 +23,7 @@ class Track:
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     looks: Any = 0.0  # the running mean of its appearance
     hits: int = 1
+    sure_hits: int = 0
     id: int = 0  # 0 until it is confirmed
     match: int | None = None  # its box in the latest frame
 
@@ -37,11 +40,14 @@ class Track:
 
 class Tracker:
     """Distances are in heights of the object. `speed` is the most that one covers in a second,
-    beyond its known velocity. A track is confirmed by `hits` boxes, and outlasts `memory` seconds
-    without one."""
+    beyond its known velocity. A track is confirmed by `hits` sure boxes, or by more of any kind
+    that have come further than `travel`. It outlasts `memory` seconds without a box, and follows
+    its boxes within about `lag` seconds."""
 
-    def __init__(self, speed: float, hits: int, memory: float) -> None:
-        self.speed, self.hits, self.memory = speed, hits, memory
+    def __init__(
+        self, speed: float, hits: int, memory: float, lag: float, travel: float = np.inf
+    ) -> None:
+        self.speed, self.hits, self.memory, self.lag, self.travel = speed, hits, memory, lag, travel
         self.tracks: list[Track] = []
         self._ids, self._time = itertools.count(1), 0.0
 
@@ -54,16 +60,14 @@ class Tracker:
             growth = abs(np.log(states[:, 3] / height))
             reach = 0.4 + self.speed * min(waited, 0.6) * (1 if track.hits > 1 else 2)
             unlike = abs(looks - track.looks).sum(1)
-            # Established tracks, and those seen lately, come first.
-            cost = distance + growth + unlike + 0.3 * min(waited, 1) + 0.5 * (not track.id)
+            cost = distance + growth + unlike + 0.3 * min(waited, 1) + _UNCONFIRMED * (not track.id)
             row[:] = np.where((distance < reach) & (growth < 0.7), cost, _NEVER)
         return costs
 
     def update(
         self, time: float, boxes: np.ndarray, sure: np.ndarray, looks: np.ndarray | None = None
     ) -> list[Track]:
-        """Boxes that are not `sure` continue a track, but start none. Returns the confirmed tracks,
-        those that are hidden just now included."""
+        """Returns the confirmed tracks, those that are hidden just now included."""
         step, self._time = time - self._time, time
         self.tracks = [
             track
@@ -73,29 +77,30 @@ class Tracker:
         states = np.array(list(map(_state, boxes))).reshape(-1, 4)
         looks = np.zeros((len(boxes), 1)) if looks is None else looks
         costs = self._costs(states, looks, time) + 0.5 * ~sure
-        pairs = dict(zip(*linear_sum_assignment(np.minimum(costs, 4)), strict=True))
+        pairs = dict(zip(*linear_sum_assignment(np.minimum(costs, _UNPAIRED)), strict=True))
         for row, track in enumerate(self.tracks):
             column = pairs.get(row)
             track.match = None if column is None or costs[row, column] >= _NEVER else int(column)
             if track.match is not None:
-                self._follow(track, states[column], looks[column], time, bool(sure[column]))
-        taken = {track.match for track in self.tracks}
-        for column in np.flatnonzero(sure).tolist():
-            if column not in taken:
-                self.tracks.append(Track(states[column], time, looks=looks[column], match=column))
+                self._follow(track, states[column], looks[column], time)
+        for column in sorted({*range(len(boxes))} - {track.match for track in self.tracks}):
+            self.tracks.append(Track(states[column], time, looks=looks[column], match=column))
         for track in self.tracks:
-            track.id = track.id or (next(self._ids) if track.hits >= self.hits else 0)
+            track.sure_hits += track.match is not None and bool(sure[track.match])
+            track.id = track.id or (next(self._ids) if self._is_confirmed(track) else 0)
         return [track for track in self.tracks if track.id]
 
-    @staticmethod
-    def _follow(
-        track: Track, state: np.ndarray, looks: np.ndarray, time: float, sure: bool
-    ) -> None:
+    def _is_confirmed(self, track: Track) -> bool:
+        """A detector doubts people in clothes that are new to it, but clutter does not walk."""
+        travelled = np.linalg.norm(track.state[:2] - track.first[:2]) / track.state[3]
+        return track.sure_hits >= self.hits or (track.hits > self.hits and travelled > self.travel)
+
+    def _follow(self, track: Track, state: np.ndarray, looks: np.ndarray, time: float) -> None:
         waited = max(time - track.seen, 1e-3)
         expected = track.state + np.append(track.velocity * min(waited, 1.0), (0, 0))
-        trust = 1 if track.hits == 1 else 1 - np.exp(-waited / 0.1)
+        trust = 1 if track.hits == 1 else 1 - np.exp(-waited / self.lag)
         moved = expected + trust * (state - expected)
-        blend = max(1 / track.hits, 1 - np.exp(-waited / 0.4))
+        blend = max(1 / track.hits, 1 - np.exp(-waited / (4 * self.lag)))
         track.velocity += blend * ((moved[:2] - track.state[:2]) / waited - track.velocity)
         track.looks = track.looks + min(1, waited) * (looks - track.looks)
-        track.state, track.seen, track.hits = moved, time, track.hits + sure
+        track.state, track.seen, track.hits = moved, time, track.hits + 1
