@@ -35,7 +35,7 @@ def render(things, position, yaw, pitch, roll=0):
     camera = np.array([[FOCAL, 0, SIZE[0] / 2 - 0.5], [0, FOCAL, SIZE[1] / 2 - 0.5], [0, 0, 1]])
     picture = np.full((2 * SIZE[1], 2 * SIZE[0], 3), 60, np.uint8)
     for name, corners in things:
-        points = (np.column_stack((corners, np.zeros(4))) - position) @ to_world
+        points = (np.column_stack((corners, np.zeros(len(corners)))) - position) @ to_world
         if points[:, 2].min() > 1:
             pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), camera, None)[0]
             cv2.fillConvexPoly(

@@ -118,8 +118,8 @@ class Scripted(ScenePredictor):
         ]
 
 
-def passing(name, sides=(3,)):
-    return [[(name, far, side) for side in sides] for far in np.linspace(45, 10, 30)] + [[]] * 5
+def passing(name, sides=(3,), frames=30):
+    return [[(name, far, side) for side in sides] for far in np.linspace(45, 10, frames)] + [[]] * 5
 
 
 HIDDEN = passing("N")[:8] + [[]] * 17 + passing("N")[25:]
@@ -130,6 +130,7 @@ MISREAD = [[("C", *seen[0][1:])] if n in (0, 1, 9) else seen for n, seen in enum
     ("script", "expected"),
     [
         (passing("N", (3, -3)) + passing("C"), ["open", "close"]),
+        ((passing("N", [4], 10) + passing("C", [4], 10)) * 2, ["open", "close"] * 2),
         (HIDDEN + passing("C"), ["open", "close"]),
         (MISREAD + passing("C"), ["open", "close"]),
         (passing("N") * 2 + passing("C"), ["open", "open", "two opens in a row", "close"]),

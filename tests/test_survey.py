@@ -73,6 +73,16 @@ def test_a_turned_and_rolled_oblique_camera(tmp_path):
     assert np.linalg.norm(place(entry) - (20, 20)) < 0.2
 
 
+def test_a_track_askew_in_the_photo_is_measured_from_the_object_and_graded_by_its_box(tmp_path):
+    turns = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    disc = np.column_stack((np.cos(turns), np.sin(turns))) * 2 + (10, 0)
+    save_photo(tmp_path / "a.jpg", [*track_pieces(), ("car", disc)], (5, 0, 30), yaw=45)
+    grades = write(tmp_path, {"grades.yaml": "car: {high: 6}"}) / "grades.yaml"
+    (entry,) = survey(tmp_path / "a.jpg", tmp_path / "out", grades=grades)
+    assert entry.distance_m == pytest.approx(10 - 2 - 1.5, rel=0.03)
+    assert entry.grade == "high" and "corner" in entry.note  # at 8.5 - 2√2
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_gps_error_neither_doubles_nor_merges(seed, tmp_path):
     errors = np.random.default_rng(seed).uniform(-2.4, 2.4, (6, 3)) * (1, 1, 0.2)

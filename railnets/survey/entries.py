@@ -66,11 +66,13 @@ def describe(hazard: Hazard, distance: Distance, grades: Grades, plan: Map | Non
         notes.append("Its photo has no scale.")
     if plan and hazard.placed:
         entry.place = plan.degrees(hazard.place[None])[0].round(8).tolist()
-    entry.grade = grades.grade(labels, entry.distance_m)
+    entry.grade = measured = grades.grade(labels, distance.least if ground.scaled else None)
+    if ground.scaled and measured != grades.grade(labels, distance.value):
+        notes.append(f"It is graded by a corner of its box, at {distance.least:.1f} m.")
     if value is None and best.shape:
         notes.append("No track was found near it.")
     for least, doubt in distance.doubts if ground.scaled else ():
-        if grades.grade(labels, least) != grades.grade(labels, distance.value):
+        if grades.grade(labels, least) != measured:
             entry.grade = UNKNOWN
             notes.append(doubt)
     notes += ["No photo shows it whole."] * (not best.whole)

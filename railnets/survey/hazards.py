@@ -19,6 +19,7 @@ _SAME_BOX = 0.8  # the IoU at which two classes are guesses about one object
 _EDGE = 3  # pixels
 _TILT_ERROR = math.radians(1)  # of the gimbal
 _MOST_DOUBT = 10.0
+_CIRCLE = shapely.get_coordinates(shapely.Point(0, 0).buffer(1, quad_segs=8))
 
 
 def _sides(rectangle: Any) -> list[float]:
@@ -43,6 +44,14 @@ class Sighting(NamedTuple):
     def size(self) -> list[float]:
         """Along the picture's width and height, in the ground's units."""
         return _sides(self.shape)
+
+    @property
+    def body(self) -> Any:
+        """The ellipse inside its shape, since few objects reach the corners of their box."""
+        if not self.whole:
+            return self.shape
+        first, second, third = shapely.get_coordinates(self.shape)[:3]
+        return shapely.Polygon((first + third + _CIRCLE @ [second - first, third - second]) / 2)
 
     @property
     def doubt(self) -> float:

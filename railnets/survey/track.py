@@ -104,6 +104,7 @@ def read_line(path: Path, plan: Map | None) -> Any:
 
 class Distance(NamedTuple):
     value: float | None  # in the units of the hazard's ground
+    least: float | None = None  # from a corner of its box
     doubts: Sequence[tuple[float, str]] = ()  # how near the track may be instead, and why
 
 
@@ -188,10 +189,12 @@ class Track:
             options = [option for option in options if option[2]] or options
             steepest = max(one.angle for one, _, _ in options)
             options = [option for option in options if option[0].angle > steepest - 15]
-        lengths = [one.shape.distance(track) for one, track, _ in options]
+        lengths = [one.body.distance(track) for one, track, _ in options]
         # Of a hazard that every photo cuts, the nearest piece counts.
-        value = statistics.median_low(lengths) if hazard.best.whole else min(lengths)
-        one, track, _ = options[lengths.index(value)]
+        chosen = statistics.median_low(lengths) if hazard.best.whole else min(lengths)
+        one, track, _ = options[lengths.index(chosen)]
+        shapes = [one.body, one.shape]
         if self.is_line and hazard.placed and one.whole:
-            value = moved(one.shape, hazard.place - one.place).distance(track)
-        return Distance(value, list(self._doubts(one, track, value)))
+            shapes = moved(shapes, hazard.place - one.place)
+        value, least = shapely.distance(shapes, track).tolist()
+        return Distance(value, least, list(self._doubts(one, track, least)))
