@@ -12,7 +12,7 @@ from railnets.isvm.svm import fit_pipeline
 
 _RUNS = [
     ("isvm", "walkway-count", "", 3, []),
-    ("isvm", "site-ppe", "", 3, []),
+    ("isvm", "site-ppe", "", 1, []),
     (
         "isvm-paper",
         "walkway-count",

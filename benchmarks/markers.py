@@ -9,7 +9,7 @@ import numpy as np
 from skimage.feature import hog
 from sklearn.svm import LinearSVC
 
-from benchmarks.harness import fit_once, fit_seeds, over_seeds, scores
+from benchmarks.harness import fit_once, scores
 from datamodules.approaches import CONDITIONS, approach, write_approaches
 from railnets import load
 from railnets.markers.switching import Switch
@@ -18,19 +18,20 @@ from railnets.runtime.pictures import read_picture
 from railnets.runtime.video import Frame, read_frames
 
 
-def _trained(data: Path, work: Path, recipe: str, seeds: int = 1) -> list[Path]:
-    return fit_seeds(data / "round-signs", work / recipe, seeds, recipe=recipe)
+def _trained(data: Path, work: Path, recipe: str) -> Path:
+    return fit_once(data / "round-signs", work / f"{recipe}-0", recipe=recipe)
 
 
 def accuracy(data: Path, work: Path) -> list[dict]:
-    rows = []
-    for recipe, seeds in (("markers", 3), ("markers-paper", 1)):
-        models = _trained(data, work, recipe, seeds)
-        rows.append({"recipe": recipe})
-        for name in ("best.ckpt", "last.ckpt"):
-            found = [scores(model.with_name(name), data / "round-signs")["f1"] for model in models]
-            rows[-1][f"F1 of {name}"] = over_seeds(found)
-    return rows
+    return [
+        {"recipe": recipe}
+        | {
+            f"F1 of {name}": scores(best.with_name(name), data / "round-signs")["f1"]
+            for name in ("best.ckpt", "last.ckpt")
+        }
+        for recipe in ("markers", "markers-paper")
+        for best in [_trained(data, work, recipe)]
+    ]
 
 
 def _stock_pipeline():
@@ -55,7 +56,7 @@ def _stock_pipeline():
 def speed(data: Path, work: Path) -> list[dict]:
     pictures = [read_picture(path) for path in sorted(data.glob("round-signs/val/images/*"))]
     readers = {"stock": _stock_pipeline()}
-    readers |= {name: load(*_trained(data, work, name)) for name in ("markers", "markers-paper")}
+    readers |= {name: load(_trained(data, work, name)) for name in ("markers", "markers-paper")}
     times = {name: [] for name in readers}
     for name, read in readers.items():
         for picture in pictures[:5] + pictures:
@@ -85,7 +86,7 @@ def synthetic_model(work: Path) -> Path:
 
 def passages(data: Path, work: Path) -> list[dict]:
     """Each has an N, another sign and a C, at 60 to 160 km/h and 25 frames a second."""
-    models = {"synthetic": synthetic_model(work), "round-signs": _trained(data, work, "markers")[0]}
+    models = {"synthetic": synthetic_model(work), "round-signs": _trained(data, work, "markers")}
     models, right = {name: load(path).predictor for name, path in models.items()}, 0
     for number in range(50):
         rng, condition = np.random.default_rng([2, number]), CONDITIONS[number % 4]

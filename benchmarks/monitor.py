@@ -54,7 +54,7 @@ def random_zones(tracks: np.ndarray, seed: int) -> dict[str, list]:
     for number, (x, y, width, height) in enumerate(rng.choice(tracks[:, 2:], _ZONES)):
         centre = np.array([x + width / 2, y + height]) + rng.uniform(-30, 30, 2)
         box = centre.tolist(), rng.uniform(80, 260, 2).tolist(), rng.uniform(-30, 30)
-        zones[f"zone {number}"] = cv2.boxPoints(box).clip(0, _SIZE).round().tolist()
+        zones[f"zone {seed}-{number}"] = cv2.boxPoints(box).clip(0, _SIZE).round().tolist()
     return zones
 
 
@@ -99,10 +99,10 @@ def _looped(data: Path, work: Path, minutes: int) -> Path:
     return path
 
 
-def accuracy(data: Path, work: Path, seed: int = 1) -> list[dict]:
-    """The monitor's settings were chosen on the zones of seed 0."""
+def accuracy(data: Path, work: Path) -> list[dict]:
+    """The monitor's settings were chosen on the zones of seeds 0, 2 and 3."""
     tracks, rows = _tracks(data), []
-    zones = random_zones(tracks, seed)
+    zones = random_zones(tracks, 1) | random_zones(tracks, 4)
     for people, first in (("motion", 0), (detector(data, work), _FITTED)):
         events = watch({"zones": zones, "people": people}, data / "walkway/walkway.mp4")[1]
         rows.append({"people from": Path(people).name} | entry_scores(events, tracks, zones, first))

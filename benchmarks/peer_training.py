@@ -15,9 +15,9 @@ from ultralytics import YOLO
 
 
 def tune(trainer):
-    """Channels-last memory and bfloat16, which Ultralytics does not use on a CPU."""
+    """Channels-last memory, and bfloat16 where it is fast. Ultralytics uses neither on a CPU."""
     layers = trainer.model.to(memory_format=torch.channels_last).model
-    for layer in layers:
+    for layer in layers if torch.cpu._is_avx512_bf16_supported() else ():
         layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
     layers[0].register_forward_pre_hook(
         lambda _, x: x[0].contiguous(memory_format=torch.channels_last)

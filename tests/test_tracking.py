@@ -20,6 +20,6 @@ def test_a_faint_box_is_someone_only_if_it_walks(step, expected):
 
 def test_a_stray_box_at_an_obstacle_starts_no_second_person():
     walking = [[(8 * n, 0, True)] for n in range(20)]
-    walking[10].append((88, 28, True))
-    walking[11:14] = [[(88, 28, True)]] * 3
+    walking[10].append((80, 38, True))
+    walking[11:14] = [[(80, 38, True)]] * 3
     assert identities(walking) == [1]

@@ -84,7 +84,7 @@ class GearDataModule(ClassDataModule):
         unsafe: str | list[str] | None = None,
         shows: str | None = None,
         margin: float = 0.1,
-        balance: float = 1.0,
+        balance: float = 0.5,
         mirror: bool = True,
         jitter: bool = True,
         val_pictures: int = 20_000,

@@ -1,4 +1,4 @@
 # Whether protective gear is worn, from crops. `--print_config` shows the defaults.
 family: ppe
 trainer:
-  max_epochs: 30
+  max_epochs: 40
