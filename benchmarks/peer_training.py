@@ -17,7 +17,7 @@ from ultralytics import YOLO
 def tune(trainer):
     """Channels-last memory, and bfloat16 where it is fast. Ultralytics uses neither on a CPU."""
     layers = trainer.model.to(memory_format=torch.channels_last).model
-    for layer in layers if torch.cpu._is_avx512_bf16_supported() else ():
+    for layer in layers if torch.cpu.get_capabilities().get("avx512_bf16") else ():
         layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
     layers[0].register_forward_pre_hook(
         lambda _, x: x[0].contiguous(memory_format=torch.channels_last)
