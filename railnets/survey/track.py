@@ -4,6 +4,7 @@ import json
 import math
 import statistics
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 import shapely
 
 from railnets.errors import UserError, existing
-from railnets.survey.ground import Map
+from railnets.survey.ground import Ground, Map
 from railnets.survey.hazards import Hazard, Sighting
 from railnets.survey.looking import Seen
 from railnets.survey.matching import moved
@@ -23,6 +24,12 @@ _SHORTEST_PIECE, _LONGEST_GAP, _STRETCH, _CONTINUED = 3.0, 40.0, 15.0, 150.0
 _IN_LINE = math.cos(math.radians(20))
 _SHARED_ANGLE = 20.0  # track that is seen at a flatter angle serves only its own photo
 _FARTHEST_LINE = 2000.0
+_GROUP = 32  # photos
+_VIEWS_KEPT = 128  # more than overlap one photo
+
+
+def _unit(ground: Ground) -> float:
+    return 1.0 if ground.scaled else max(ground.size) / _NOMINAL_WIDTH
 
 
 def _stretch(pieces: Any, ends: Any, unit: float) -> Any:
@@ -88,6 +95,11 @@ def _continued(track: Any, unit: float) -> Any:
     return shapely.union_all(parts)
 
 
+def _joined(placed: list[tuple[View, Seen]]) -> Any:
+    parts = [view.ground.shape(own.track, _SHARED_ANGLE) for view, own in placed]
+    return shapely.union_all(shapely.simplify(parts, 0.03))
+
+
 def read_line(path: Path, plan: Map | None) -> Any:
     try:
         content = json.dumps(json.loads(existing(path).read_bytes()))
@@ -126,7 +138,7 @@ class Track:
 
     def __init__(self, seen: dict[str, tuple[View, Seen]], line: Any, gps_error: float) -> None:
         self.seen, self.is_line, self.reach = seen, line is not None, 2 * gps_error
-        self._locals: dict[str, _Local] = {}
+        self._own, self._local = map(lru_cache(_VIEWS_KEPT), (self._shown, self._around))
         placed = [(view, own) for view, own in seen.values() if view.ground.placed]
         if self.is_line:
             flown = shapely.GeometryCollection([view.ground.footprint for view, _ in placed])
@@ -137,25 +149,26 @@ class Track:
                     "before latitude."
                 )
         else:
-            parts = [view.ground.shape(own.track, _SHARED_ANGLE) for view, own in placed]
-            self.whole = bridged(shapely.union_all(shapely.simplify(parts, 0.03)))
+            # Neighbours overlap, so joining a few at a time keeps little in memory.
+            groups = (placed[at : at + _GROUP] for at in range(0, len(placed), _GROUP))
+            self.whole = bridged(shapely.union_all(list(map(_joined, groups))))
 
-    def _local(self, view: View) -> _Local:
-        if view.key not in self._locals:
-            ground, around = view.ground, shapely.Polygon()
-            unit = 1.0 if ground.scaled else max(ground.size) / _NOMINAL_WIDTH
-            own = known = bridged(ground.shape(self.seen[view.key][1].track), unit)
-            if ground.placed and not self.whole.is_empty:
-                area = ground.footprint.buffer(ground.footprint.length / 4, quad_segs=1)
-                around = shapely.make_valid(shapely.clip_by_rect(self.whole, *area.bounds))
-                known = around.buffer(0.2) if self.is_line else around if own.is_empty else own
-            beyond = around - ground.footprint
-            self._locals[view.key] = _Local(own, around, beyond, _continued(known, unit))
-        return self._locals[view.key]
+    def _shown(self, key: str) -> Any:
+        view, seen = self.seen[key]
+        return bridged(view.ground.shape(seen.track), _unit(view.ground))
+
+    def _around(self, key: str) -> _Local:
+        ground, around = self.seen[key][0].ground, shapely.Polygon()
+        own = known = self._own(key)
+        if ground.placed and not self.whole.is_empty:
+            area = ground.footprint.buffer(ground.footprint.length / 4, quad_segs=1)
+            around = shapely.make_valid(shapely.clip_by_rect(self.whole, *area.bounds))
+            known = around.buffer(0.2) if self.is_line else around if own.is_empty else own
+        return _Local(own, around, around - ground.footprint, _continued(known, _unit(ground)))
 
     def beside(self, one: Sighting) -> float:
         """From the photo's own track, unless that is nearest where it leaves the photo."""
-        own, edge = self._local(one.view).own, one.view.ground.footprint.boundary
+        own, edge = self._own(one.view.key), one.view.ground.footprint.boundary
         if own.is_empty or edge.distance(shapely.shortest_line(own, one.shape)) < 1:
             return math.nan
         return one.shape.distance(own)
@@ -164,14 +177,14 @@ class Track:
         """The track to measure from, and whether it is the photo's own."""
         if self.is_line and one.view.ground.placed:
             return self.whole, False
-        own, around, beyond, _ = self._local(one.view)
+        own, around, beyond, _ = self._local(one.view.key)
         near, far, anywhere = (_gap(one.shape, track) for track in (own, beyond, around))
         if anywhere < min(near, far) - self.reach:
             return around, False  # this photo's mask missed a part that others have
         return (own, True) if near <= far else (beyond, False)
 
     def _doubts(self, one: Sighting, track: Any, value: float) -> Iterator[tuple[float, str]]:
-        local, by_line = self._local(one.view), self.is_line and one.view.ground.placed
+        local, by_line = self._local(one.view.key), self.is_line and one.view.ground.placed
         margin = self.reach * by_line + _SHORTEST_PIECE
         if (least := _gap(one.shape, local.continued)) < value - margin:
             yield least, "The track may go on past a loose end, nearer to it."
