@@ -138,7 +138,8 @@ class Track:
 
     def __init__(self, seen: dict[str, tuple[View, Seen]], line: Any, gps_error: float) -> None:
         self.seen, self.is_line, self.reach = seen, line is not None, 2 * gps_error
-        self._own, self._local = map(lru_cache(_VIEWS_KEPT), (self._shown, self._around))
+        self._own = lru_cache(_VIEWS_KEPT)(self._shown)
+        self._local = lru_cache(_VIEWS_KEPT)(self._around)
         placed = [(view, own) for view, own in seen.values() if view.ground.placed]
         if self.is_line:
             flown = shapely.GeometryCollection([view.ground.footprint for view, _ in placed])
