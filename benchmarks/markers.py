@@ -23,15 +23,13 @@ def _trained(data: Path, work: Path, recipe: str) -> Path:
 
 
 def accuracy(data: Path, work: Path) -> list[dict]:
-    return [
-        {"recipe": recipe}
-        | {
-            f"F1 of {name}": scores(best.with_name(name), data / "round-signs")["f1"]
-            for name in ("best.ckpt", "last.ckpt")
-        }
-        for recipe in ("markers", "markers-paper")
-        for best in [_trained(data, work, recipe)]
-    ]
+    rows = []
+    for recipe in ("markers", "markers-paper"):
+        best, row = _trained(data, work, recipe), {"recipe": recipe}
+        for name in ("best.ckpt", "last.ckpt"):
+            row[f"F1 of {name}"] = scores(best.with_name(name), data / "round-signs")["f1"]
+        rows.append(row)
+    return rows
 
 
 def _stock_pipeline():

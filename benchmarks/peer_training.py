@@ -17,8 +17,9 @@ from ultralytics import YOLO
 def tune(trainer):
     """Channels-last memory, and bfloat16 where it is fast. Ultralytics uses neither on a CPU."""
     layers = trainer.model.to(memory_format=torch.channels_last).model
-    for layer in layers if torch.cpu.get_capabilities().get("avx512_bf16") else ():
-        layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
+    if torch.cpu.get_capabilities().get("avx512_bf16"):
+        for layer in layers:
+            layer.forward = torch.autocast("cpu", torch.bfloat16)(layer.forward)
     layers[0].register_forward_pre_hook(
         lambda _, x: x[0].contiguous(memory_format=torch.channels_last)
     )
