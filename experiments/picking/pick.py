@@ -64,7 +64,9 @@ def _save(one: Candidate, picture: np.ndarray, stem: str, folder: Path) -> str:
 def _why(one: Candidate, rank: int) -> str:
     if one.doubt is not None:
         return f"choice {rank}: the model's doubt is {one.doubt:.2f}"
-    return f"choice {rank}: unlike those before it" if rank > 1 else "choice 1: the sharpest"
+    if rank == 1:
+        return "choice 1: the most typical"
+    return f"choice {rank}: stands for footage unlike those before it"
 
 
 def _nothing_in(source: Path, seen: int) -> UserError:

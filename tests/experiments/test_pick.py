@@ -94,6 +94,20 @@ def test_an_early_scene_outlasts_a_long_stream(monkeypatch):
     assert {0, 101} < {one.frame for one in shortlist(stream, 3)}
 
 
+def test_typical_pictures_come_before_freaks():
+    """Three kinds of place, each in eight views, and four pictures that are like nothing else."""
+    places = [
+        cv2.addWeighted(scene(place), 0.6, scene(10 * place + view + 10), 0.4, 0)
+        for place in range(3)
+        for view in range(8)
+    ]
+    freaks = [scene(100 + key) * np.uint8(np.arange(3) == key % 3) for key in range(4)]
+    pictures = [Candidate(Path(), n, looks_of(one)) for n, one in enumerate(places + freaks)]
+    chosen = [one.frame for one in shortlist(pictures, 8)]
+    assert sorted(frame // 8 for frame in chosen[:3]) == [0, 1, 2]
+    assert max(chosen) >= len(places)
+
+
 def test_a_model_steers_towards_its_doubts(run_folder, scenes, railnets, tmp_path):
     source, model = scenes / "val/images", run_folder / "best.ckpt"
     assert railnets("pick", source, "--out", tmp_path, "--count", 3, "--model", model).status == 0
