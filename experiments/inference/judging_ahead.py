@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-from PIL import Image
 
 from experiments.inference.event_log import conclude, show_event
 from experiments.inference.prediction import read_inputs
@@ -25,6 +24,7 @@ from railnets.core.events import Frame, timecode
 from railnets.core.files import OVERLAYS, VERDICTS, place
 from railnets.core.progress import progress
 from railnets.io.background import behind, read_ahead
+from railnets.io.drawing import as_jpeg
 from railnets.io.live import Items, is_live, public_name
 from railnets.io.pictures import is_picture, why_unread
 from railnets.io.video import is_video
@@ -61,7 +61,7 @@ def judge_pictures(judge: Judge, pictures: Share, lens: Lens, page: Page, overla
     entries = itertools.chain([next(inputs)], inputs)  # a lone bad picture leaves no folder
 
     def save(overlay: str, picture: np.ndarray, judgement: Judgement) -> None:
-        Image.fromarray(draw(picture, judgement)).save(place(page.folder, overlay), quality=90)
+        place(page.folder, overlay).write_bytes(as_jpeg(draw(picture, judgement), quality=90))
 
     with claim(page.folder, VERDICTS) as lines, behind() as in_background:
         for (number, _), given, failure in progress(entries, "Judging", len(pictures.names)):

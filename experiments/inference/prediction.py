@@ -33,6 +33,7 @@ from railnets.core.files import (
 )
 from railnets.detect.predictor import ScenePredictor
 from railnets.io.background import behind, read_ahead
+from railnets.io.drawing import as_jpeg
 from railnets.io.pictures import is_picture, read_picture, why_unread
 from railnets.io.video import DamagedVideo, is_video
 from railnets.runtime.model import Model
@@ -223,9 +224,8 @@ class Prediction:
             _, png = cv2.imencode(".png", mask)  # OpenCV encodes faster than Pillow
             place(self.folder / MASKS, f"{stem}.png").write_bytes(png.data)
         if self.overlays:
-            overlay = cv2.cvtColor(predictor.draw(picture, result), cv2.COLOR_RGB2BGR)
-            _, jpeg = cv2.imencode(".jpg", overlay, [cv2.IMWRITE_JPEG_QUALITY, 90])
-            place(self.folder / OVERLAYS, f"{stem}.jpg").write_bytes(jpeg.data)
+            jpeg = as_jpeg(predictor.draw(picture, result), quality=90)
+            place(self.folder / OVERLAYS, f"{stem}.jpg").write_bytes(jpeg)
         in_set = name if frame is None else f"{stem}.jpg"
         return fields, self._drafts and self._drafts.draft(in_set, stem, picture, result)
 

@@ -87,13 +87,19 @@ def surroundings(
     return rescale(picture[y1:y2, x1:x2], scale), start, scale
 
 
+def as_jpeg(picture: np.ndarray, quality: int) -> bytes:
+    """The file's content, for an RGB picture."""
+    flipped = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", flipped, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
 def cutout(picture: np.ndarray, box: Sequence[float], side: int = 200) -> bytes:
     """A JPEG of a box, outlined in its surroundings."""
     crop, start, scale = surroundings(picture, box, side)
-    crop = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
+    crop = crop.copy()
     first, second = ((np.reshape(box, (2, 2)) - start) * scale).round().astype(int).tolist()
-    cv2.rectangle(crop, first, second, (0, 255, 255))
-    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()
+    cv2.rectangle(crop, first, second, (255, 255, 0))
+    return as_jpeg(crop, quality=82)
 
 
 def enlarged(picture: np.ndarray) -> np.ndarray:

@@ -10,12 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-
 from railnets.core.errors import UserError, existing
 from railnets.core.events import ALARM, NORMAL, UNKNOWN, Event, Frame, Watcher
 from railnets.core.files import place
 from railnets.core.progress import progress_bar
+from railnets.io.drawing import as_jpeg
 from railnets.io.live import Items, Trouble, is_live, no_picture, public_name
 from railnets.io.resizing import resize
 from railnets.io.video import DamagedVideo, stated_length
@@ -78,11 +77,10 @@ class Feed:
 
     def _snapshot(self, frame: Frame, events: Sequence[Event]) -> str | None:
         name = f"{SNAPSHOTS}/{self._stem(frame)}.jpg"
-        picture = cv2.cvtColor(self.watcher.draw(frame.picture, events), cv2.COLOR_RGB2BGR)
-        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
+        jpeg = as_jpeg(self.watcher.draw(frame.picture, events), quality=85)
         saved = None
         with self.disk.writing():
-            place(self.disk.folder, name).write_bytes(jpeg.data)
+            place(self.disk.folder, name).write_bytes(jpeg)
             saved = name
         self.disk.add(self.disk.folder / name)
         return saved

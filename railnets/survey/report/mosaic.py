@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import shapely
 
+from railnets.io.drawing import as_jpeg
 from railnets.io.resizing import rescale
 from railnets.survey.flight.view import View
 
@@ -17,7 +18,8 @@ _THUMBNAIL_SIDE = 1024
 _TILE = 256  # pixels
 _MOST_PIXELS = 2**24  # of the whole map, which keeps the page small enough to open
 _KNOTS = 33  # along a tile's side, between which the projection is taken to be straight
-_EMPTY = (250, 248, 246)  # the page's own background, as BGR
+_EMPTY = (246, 248, 250)  # the page's own background
+_QUALITY = 70
 
 
 class Tile(NamedTuple):
@@ -29,16 +31,12 @@ class Tile(NamedTuple):
     jpeg: bytes
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes()
-
-
 def thumbnail(picture: np.ndarray) -> bytes:
     """What the map needs of an RGB picture."""
     step = max(1, max(picture.shape) // (2 * _THUMBNAIL_SIDE))
     picture = picture[::step, ::step]  # skipping is quicker than averaging
     small = rescale(picture, min(1, _THUMBNAIL_SIDE / max(picture.shape)))
-    return _jpeg(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
+    return as_jpeg(small, _QUALITY)
 
 
 def _warped(picture: np.ndarray, view: View, corner: np.ndarray, side: float) -> np.ndarray:
@@ -80,7 +78,7 @@ def mosaic(
     @lru_cache(8)
     def decoded(view: View) -> np.ndarray | None:
         jpeg = thumbnails(view)
-        return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None
+        return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB) if jpeg else None
 
     side, by_tile = _side(areas), defaultdict(list)
     for view, area in areas.items():
@@ -101,4 +99,4 @@ def mosaic(
             if not empty.any():
                 break
         if not empty.all():
-            yield Tile(corner[0], corner[1], side, _jpeg(tile))
+            yield Tile(corner[0], corner[1], side, as_jpeg(tile, _QUALITY))
