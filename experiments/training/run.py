@@ -25,7 +25,7 @@ from experiments.training.lightning_cli import RecipeCLI
 from experiments.training.options import explaining_failures
 from experiments.training.processes import together
 from experiments.training.report import REPORT, write_report
-from experiments.training.teaching import TEACHER, teach
+from experiments.training.teaching import PUPILS_SPLIT, TEACHER, teach
 from railnets import load
 from railnets.core.devices import AUTO, read_device
 from railnets.core.errors import UserError, as_typed
@@ -100,6 +100,8 @@ class _Run:
             saver.progress = self.saved.progress
             cli.model.build(data.spec, untrained=True)
             return
+        if (self.folder / PUPILS_SPLIT).exists():
+            data.follow(data.spec, json.loads((self.folder / PUPILS_SPLIT).read_text()))
         if cli.init:
             adopt_weights(cli.init, cli.model, data)
         else:

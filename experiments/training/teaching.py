@@ -1,5 +1,6 @@
 """A stronger model labels the pictures that nobody did, for a smaller one to learn from."""
 
+import json
 import logging
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from railnets import load
 from railnets.core.card import Card
 from railnets.core.devices import AUTO, Device
 from railnets.core.errors import UserError
+from railnets.core.files import write_text
 from railnets.core.progress import progress
 from railnets.core.store import Store, open_store
 from railnets.detect.predictor import ScenePredictor
@@ -28,6 +30,7 @@ from railnets.io.pictures import read_picture
 log = logging.getLogger(__name__)
 
 TEACHER = "teacher"  # a folder in the run's
+PUPILS_SPLIT = "pupils-split.json"  # in that folder, since `--init` can change what a split is
 _LABELS = "labels.sqlite"  # so that no other process, and no resumed run, labels them again
 _TABLES = {"shapes": "key TEXT PRIMARY KEY, value TEXT"}
 _DOUBTFUL = 0.5  # from this share of its threshold, a box is neither taught nor background
@@ -63,6 +66,7 @@ def _train_teacher(
     # resumed, which refuses a teacher that is left over from other data.
     if not (folder.with_name(CONFIG).exists() and (folder / BEST).exists()):
         log.info("A teacher, hdta-large, first learns from the labelled pictures.")
+        write_text(folder / PUPILS_SPLIT, json.dumps(data.sides))
         failure = fit_apart("hdta-large", Path(data.path), folder, words)
         if failure:
             raise UserError(

@@ -12,7 +12,7 @@ from datamodules.scenes import SceneDataModule
 from experiments.training import teaching
 from railnets import load
 from railnets.core.errors import UserError
-from tests.helpers import QUICK, pixels, read, write, write_video, yolo_files
+from tests.helpers import QUICK, ROW, pixels, read, write, write_video, yolo_files
 
 
 def test_held_out_pictures_and_their_copies_are_never_taken(tmp_path):
@@ -107,3 +107,19 @@ def test_a_teacher_is_trained_first_and_once(railnets, run_folder, halves, tmp_p
     assert first.status == 0 and "8 pictures are model-labelled" in first.err
     assert railnets(*words, "--resume", "--trainer.max_epochs=2").status == 0
     assert asked == [("hdta-large", True)]
+
+
+def test_a_teacher_keeps_to_its_pupils_split(railnets, halves, tmp_path, monkeypatch):
+    files = {f"images/{n}x.jpg": None for n in range(20)}
+    path = write(tmp_path / "unsplit", files | {f"labels/{n}x.txt": ROW for n in range(20)})
+    data = SceneDataModule(path, 64, unlabelled=str(halves[1]))
+    data.setup()
+    swapped = {"train": "val", "val": "train", "test": "train"}
+    data.follow(data.spec, {digest: swapped[side] for digest, side in data.sides.items()})
+
+    def fit_apart(recipe, data, folder, overrides):
+        assert railnets("fit", "hdta", data, "--out", folder, "--resume", *QUICK).status == 0
+
+    monkeypatch.setattr(teaching, "fit_apart", fit_apart)
+    teaching.teach(data, {"data": {}, "trainer": {}, "model": {}}, tmp_path / "teacher")
+    assert load(tmp_path / "teacher/best.ckpt").card.sides == data.sides

@@ -19,19 +19,21 @@ from railnets.core.card import FORMAT_VERSION
 from tests.helpers import QUICK, pixels, spelled_out, write, yolo_files
 
 TINY = ["--model.backbone=test_resnet", "--model.pretrained=false"]
+_SMALL_VIT = ["--model.backbone=test_vit", "--model.weights=WEIGHTS"]
 RECIPES = {
     **{name: [] for name in ("hdta", "hdta-edge", "hdta-paper", "ppe", "ppe-paper")},
     **{name: [] for name in ("markers", "markers-paper", "fewshot-paper")},
     "isvm": TINY,
     "isvm-paper": TINY,
-    "fewshot": ["--model.backbone=test_vit", "--model.weights=WEIGHTS"],
+    "fewshot": _SMALL_VIT,
 }
 # A later format stores only the recipes whose networks it changed.
-RECIPES_BY_FORMAT = {2: [*RECIPES], 3: ["hdta", "hdta-edge", "hdta-large"]}
+RECIPES_BY_FORMAT = {2: [*RECIPES], 3: ["hdta", "hdta-edge", "hdta-large", "isvm"]}
 RECIPES |= {
     "hdta": ["--model.backbone=mobilenetv4_conv_small"],
     "hdta-edge": ["--model.backbone=mobilenetv3_small_100"],
     "hdta-large": ["--model.backbone=test_vit", "--model.design=edge"],
+    "isvm": [*_SMALL_VIT, "--model.fine_tune=false", "--model.pooling=count"],
 }
 
 
@@ -62,7 +64,7 @@ def _fit(recipe, work):
         regions = "\nregions: [track]" * recipe.startswith("hdta")
         files = yolo_files(outlined, f"names: [N, track]{regions}")
     options = [word.replace("WEIGHTS", str(work / "w.safetensors")) for word in RECIPES[recipe]]
-    if recipe == "fewshot":
+    if _SMALL_VIT[1] in RECIPES[recipe]:
         import timm
         from safetensors.torch import save_file
 
@@ -73,6 +75,8 @@ def _fit(recipe, work):
     assert main(spelled_out(*words, "--trainer.limit_train_batches=1")) == 0
     content = torch.load(work / recipe / "best.ckpt", weights_only=True)
     weights = {name: _patterned(name, one) for name, one in content["state_dict"].items()}
+    if "network.prototype" in weights:  # or the gate would keep the sample picture from the head
+        weights["network.prototype"] *= 50
     # The rest is the optimiser's, or names this machine's folders.
     return {"state_dict": weights, "railnets": content["railnets"] | {"recipe": {}}}
 
