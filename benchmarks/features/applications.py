@@ -23,7 +23,7 @@ def _on_video(
 
 def pick(inputs: Inputs) -> Iterator[Row]:
     # Two key frames in each clip are all that differ.
-    yield _on_video(inputs, "pick", (20, 300), lambda video: ["pick", video, "--count=2"])
+    yield _on_video(inputs, "pick", (20, 3600), lambda video: ["pick", video, "--count=2"])
 
 
 def survey(inputs: Inputs) -> Iterator[Row]:
