@@ -75,7 +75,9 @@ def occupy(folder: Path, terms: dict[str, Any], runs: set[str]) -> Iterator[str]
             group, obstacle = _read_plan(folder).group, _obstacle(folder, terms, runs)
             if obstacle:
                 raise UserError(
-                    f"{folder} holds a comparison that {obstacle}. Choose another --out."
+                    f"{folder} holds a comparison that {obstacle}. Choose another --out. To go "
+                    f"on with that one, give {folder / CONFIG} as RECIPE, with its data and "
+                    "variants."
                 )
         plan = _Plan(group=group, terms=terms, runs=sorted(runs), format=FORMAT_VERSION)
         write_text(folder / _PLAN, json.dumps(vars(plan), indent=1))

@@ -7,11 +7,13 @@ import torch
 import yaml
 
 from experiments.cli import main
+from experiments.comparison import runs
+from experiments.comparison.folder import shared_terms
 from experiments.training.recipe import find_recipe
 from railnets.core import card
 from railnets.core.errors import UserError
 from railnets.runtime import checkpoint
-from tests.helpers import QUICK, class_files, write, yolo_files
+from tests.helpers import QUICK, class_files, read, write, yolo_files
 
 TEACHER = "vit_small_patch14_dinov2.lvd142m"
 MEANT = {1: ("paper", 0.0), 2: ("standard", 0.3)}
@@ -94,6 +96,28 @@ def test_an_old_run_goes_on_with_its_own_settings(version, railnets, tmp_path):
     assert meaning(written) == MEANT[version]
     assert before["model"].items() <= written["model"].items()
     assert checkpoint.read(run / "best.ckpt")[0].architecture["design"] == MEANT[version][0]
+
+
+def test_a_comparison_of_format_2_goes_on_from_its_config(railnets, tmp_path, monkeypatch):
+    data, config = write(tmp_path / "set", yolo_files()), stored_config(2)
+    terms = shared_terms(yaml.safe_load(config), read(data))
+    plan = {"group": "a", "terms": terms, "runs": []}
+    folder = write(tmp_path / "out", {"config.yaml": config, "comparison.json": plan})
+    trained = []
+
+    def train(recipe, *_):
+        trained.append(yaml.safe_load(recipe.read_text()))
+        return "It was stopped."
+
+    monkeypatch.setattr(runs, "train", train)
+    words = [data, "--out", folder, "--seeds=1"]
+    status, _, err = railnets("compare", "hdta", *words, "--vary=data.weather=0.3", *QUICK)
+    assert status == 2 and f"give {folder / 'config.yaml'} as RECIPE" in err
+
+    write(tmp_path, {"copy.yaml": config + "variants: {hardened: {data.weather: 0.3}}"})
+    railnets("compare", tmp_path / "copy.yaml", *words)
+    (options,) = trained
+    assert meaning(options) == MEANT[2] and options["model"]["overlap_weight"] == 0.06
 
 
 @pytest.mark.parametrize(
