@@ -124,6 +124,20 @@ def test_a_camera_that_returns_too_dark_is_not_restored_yet(railnets, tmp_path, 
     assert events[2]["frame"] > 35
 
 
+def test_a_live_camera_goes_on_in_a_folder_of_0_2_0(railnets, tmp_path):
+    """That release wrote no `.job.json`, and gave its events no id."""
+    event = {"frame": 18, "time": 2.571, "kind": "enter", "outcome": "alarm", "zone": "old pit"}
+    event |= {"track": 1, "clock": "2026-05-01T09:00:00+01:00", "snapshot": "snapshots/000018.jpg"}
+    files = {"events.jsonl": json.dumps(event) + "\n", event["snapshot"]: None}
+    out = write(tmp_path / "out", files | {"tracks.txt": "old tracks"})
+    with camera([street()] * 50) as host:
+        words = site_of(MOTION + ZONE, tmp_path), f"http://{host}/", "--out", out, "--seconds=0.2"
+        assert railnets("monitor", *words).status == 0
+    page = (out / "timeline.html").read_text()
+    assert lines(out)[0] == event and "enters old pit" in page and event["snapshot"] in page
+    assert [path.read_text() for path in out.glob("earlier/*")] == ["old tracks"]
+
+
 @pytest.mark.parametrize("camera_name", [None, "north (1)"])
 def test_the_cap_counts_and_drops_only_the_monitors_files(
     camera_name, clip, railnets, tmp_path, monkeypatch
