@@ -13,7 +13,7 @@ from benchmarks.harness import fit_once, over_seeds, railnets, scores
 
 COUNT, SEEDS = 60, 3
 _LINGERING, _COPIES = 30, 40  # so many pictures get so many near copies each
-_TRAINING = "--data.image_size=224", "--trainer.max_epochs=40", "--trainer.logger=false"
+_TRAINING = "--data.image_size=192", "--trainer.max_epochs=40", "--trainer.logger=false"
 
 
 def _near_copy(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
