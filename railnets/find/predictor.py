@@ -21,6 +21,7 @@ from railnets.io.resizing import box_factors, rescale
 SIDE = 768  # on any other grid of patches, the network's scores and boxes are much worse
 DEFAULT_SCORE = 0.08
 _SAME_OBJECT_IOU = 0.4  # its second box on an object is often a loose one
+_SPANNING = 0.95  # the share of its side from which a box spans a tile
 _GREY = (128, 128, 128)  # as in its training
 
 # Sizes are the root of a box's area, in the network's pixels.
@@ -44,11 +45,17 @@ def closer_scale(found: Detections, scale: float) -> float | None:
     size = _typical_size(found)
     closer = 1.0 if scale < _MOST_SHRUNK else scale
     if size is not None and size * scale < _SMALL:
-        closer = min(_IDEAL / size, _MOST_ENLARGED)
+        closer = max(closer, min(_IDEAL / size, _MOST_ENLARGED))
     closer = min(closer, _LARGEST_STEP * scale)
     # In steps of √2, so that the frames of a video get the same tiles.
     closer = 2 ** (round(2 * math.log2(closer)) / 2)
     return closer if closer >= _LEAST_STEP * scale else None
+
+
+def _without_backdrop(found: Detections, side: int) -> Detections:
+    """The network often boxes the road across a tile as a car. A real thing that spans a tile is
+    large enough for the look before."""
+    return found.take(sides(found.boxes).max(1) < _SPANNING * side)
 
 
 class FindPredictor(ScenePredictor):
@@ -99,4 +106,5 @@ class FindPredictor(ScenePredictor):
         tiles = plan_tiles(picture.shape[1], picture.shape[0], side)
         # Anything smaller than the overlap lies whole in some tile, which sees it better.
         large = before.take(sides(before.boxes).max(1) > OVERLAP * side)
-        return merge_tiles({tile: self._look(picture, tile) for tile in tiles}, large)
+        by_tile = {tile: _without_backdrop(self._look(picture, tile), side) for tile in tiles}
+        return merge_tiles(by_tile, large)

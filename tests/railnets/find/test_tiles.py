@@ -21,11 +21,20 @@ class WhiteSquares:
         return {"boxes": boxes[None], "scores": scores[None, :, None]}
 
 
-def find(size, boxes, scale=0, threshold=0.1):
+class AlsoTheRoad(WhiteSquares):
+    def __call__(self, pictures):
+        found = super().__call__(pictures)
+        if self.looks > 1:
+            found["boxes"] = np.hstack([found["boxes"], np.float32([[[2, 300, SIDE - 1, 700]]])])
+            found["scores"] = np.hstack([found["scores"], np.float32([[[0.2]]])])
+        return found
+
+
+def find(size, boxes, scale=0, threshold=0.1, network=WhiteSquares):
     picture = np.full((*size[::-1], 3), 128, np.uint8)
     for x1, y1, x2, y2 in boxes:
         picture[y1:y2, x1:x2] = 255
-    predictor = FindPredictor(WhiteSquares(), SceneSpec(["square"], [], [], SIDE), [threshold])
+    predictor = FindPredictor(network(), SceneSpec(["square"], [], [], SIDE), [threshold])
     found = predictor.confident(predictor.at_scale(picture, scale, 1)).found
     return found.boxes, predictor.engine.looks
 
@@ -49,6 +58,23 @@ def test_each_object_is_boxed_once_and_only_small_ones_cost_tiles(size, side, st
     boxes, looks = find(size, squares)
     assert len(boxes) == len(squares) and iou(squares, boxes).max(1).min() > 0.85
     assert (looks == 1) == whole
+
+
+def test_a_box_across_a_whole_tile_is_no_object():
+    squares = grid((900, 500), 25, 111)
+    boxes, _ = find((900, 500), squares, network=AlsoTheRoad)
+    assert len(boxes) == len(squares) and iou(squares, boxes).max(1).min() > 0.85
+
+
+def test_an_object_that_fills_tiles_is_boxed_once():
+    large = [(300, 250, 1500, 1250)]
+    boxes, looks = find((1800, 1500), large, scale=2)
+    assert looks > 1 and iou(np.array(large), boxes).item() > 0.95
+
+
+def test_small_things_in_a_large_photo_get_no_fewer_tiles_than_none():
+    size = (2600, 900)
+    assert find(size, grid(size, 140, 417))[1] == find(size, [])[1] > 1
 
 
 def test_an_empty_frame_takes_one_look():
