@@ -17,6 +17,7 @@ from railnets.io.live import Trouble, is_live, public_name, watch
 from railnets.io.video import DamagedVideo, read_frames
 from railnets.monitor.models import Models
 from railnets.monitor.monitor import Monitor
+from railnets.monitor.site.addresses import read_destinations
 from railnets.monitor.site.cameras import Site
 from railnets.monitor.timeline import Timeline
 from railnets.watching.disk import CLIPS, EARLIER, SNAPSHOTS, Disk
@@ -68,6 +69,7 @@ class Service:
         self, site: Site, sources: Mapping[str | None, str], device: Device = AUTO
     ) -> None:
         self.site, self.sources = site, sources
+        self.destinations = read_destinations(site.webhook, site.notify)
         self.is_live = any(map(is_live, sources.values()))
         self.models = Models(self.is_live, device)
         self.monitors = [self._monitor(name, source) for name, source in sources.items()]
@@ -92,7 +94,7 @@ class Service:
         beat = folder / HEARTBEAT
         silence = time.time() - beat.stat().st_mtime if beat.exists() else None
         disk = Disk(folder, self.site.disk, _own_files(self.sources))
-        self.journal = Journal(disk, self.site.destinations)
+        self.journal = Journal(disk, self.destinations)
         self.journal.listeners += [self.timeline.add, on_event]
         self.feeds = []
         for (name, source), monitor in zip(self.sources.items(), self.monitors, strict=True):

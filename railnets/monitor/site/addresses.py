@@ -20,6 +20,8 @@ def _expanded(form: Form) -> str:
     def value_of(match: re.Match[str]) -> str:
         name = match[1] or match[2]
         if name not in os.environ:
+            if match[0] == text and name.isupper():  # within an address, it may be a password's end
+                raise form.wrong(f"needs the environment variable {name}, which is not set.")
             if match[2] or name.isupper():
                 raise form.wrong("names a $VARIABLE that is not set. Set it, or write $ as %24.")
             return match[0]  # as in ?$filter=

@@ -9,7 +9,6 @@ import shapely
 from railnets.core.events import ALARM
 from railnets.core.strict_yaml import Form
 from railnets.core.vocabulary import group_of
-from railnets.watching.destinations import Destination
 
 PARTS = ("head", "person", "surroundings", "frame")
 
@@ -81,5 +80,6 @@ class Site(NamedTuple):
     """All that a site file says."""
 
     cameras: dict[str | None, Camera]  # without `cameras:`, one that has no name and no source
-    destinations: dict[str, Destination]
+    webhook: Form | None  # as written, since only a monitor that runs needs their secrets
+    notify: Form | None
     disk: float  # bytes

@@ -10,7 +10,7 @@ from railnets.core.errors import existing, unknown
 from railnets.core.events import ALARM, NORMAL, REMINDER
 from railnets.core.strict_yaml import Form, read_form
 from railnets.core.vocabulary import PERSON, VEHICLE, group_of
-from railnets.monitor.site.addresses import file_of, read_destinations
+from railnets.monitor.site.addresses import file_of
 from railnets.monitor.site.cameras import PARTS, Camera, CheckPlan, Place, Rule, Site
 
 WORDS = f"find:{PERSON},{VEHICLE}=car+truck+van+bus+train"
@@ -216,5 +216,5 @@ def read_site(path: str | Path) -> Site:
     for name, check in checks.items():
         if name not in used:
             raise check.form.wrong("is required nowhere. List it under 'require:'.")
-    destinations = read_destinations(given.get("webhook"), given.get("notify"))
-    return Site(cameras, destinations, _bytes(given["disk"]) if "disk" in given else _DISK)
+    disk = _bytes(given["disk"]) if "disk" in given else _DISK
+    return Site(cameras, given.get("webhook"), given.get("notify"), disk)

@@ -175,6 +175,7 @@ def test_people_from_a_detector(run_folder, scenes, railnets, tmp_path):
         (ZONE + "people: best.ckpt", "is not found"),
         (ZONE + "webhook: file:///etc/passwd", "http or https"),
         (ZONE + "webhook: http://a/${UNSET}", "not set"),
+        (ZONE + "webhook: $UNSET", "variable UNSET, which is not set"),
         (ZONE + "notify: nonsense://a", "apprise cannot use"),
         (ZONE + "disk: 20", "as in '500 MB'"),
         (f"zones: {{a: {{outline: {PIT}, watch: []}}}}", "must list classes"),

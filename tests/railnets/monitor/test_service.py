@@ -70,6 +70,12 @@ def test_the_command_and_its_outputs(clip, railnets, tmp_path):
     assert np.ptp(np.asarray(Image.open(tmp_path / "zones.png"))[170, 150]) > 100
 
 
+def test_zones_are_drawn_without_the_secrets_of_alerts(clip, railnets, tmp_path):
+    site = site_of(ZONE + "webhook: $UNSET\nnotify: [$UNSET]", tmp_path)
+    assert railnets("zones", site, clip, "--out", tmp_path / "zones.png").status == 0
+    assert (tmp_path / "zones.png").exists()
+
+
 def test_the_same_command_sends_what_was_not_delivered(clip, railnets, tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "_CLOSING_WAIT", 1)
     status = [503]
