@@ -154,16 +154,28 @@ def _split(sets: list[LabelledSet], seed: int, trained: dict[str, str], catalog:
 
 def _report_leaks(catalog: Catalog) -> None:
     samples, reported = catalog.samples, set()
+    unavoidable = []  # in a split that railnets made, which the user cannot mend
     for link in find_links(samples):
         pair = samples[link.first], samples[link.second]
         earlier, later = sorted(pair, key=lambda sample: SPLITS.index(str(sample.split)))
         if earlier.split != later.split and later not in reported:
             reported.add(later)
-            catalog.findings.warn(
-                later.name,
+            leak = (
                 f"leakage: this {later.split} picture {link.reason} {shorten(earlier.name)} in "
-                f"{earlier.split}, which flatters the scores. Keep both in one split.",
+                f"{earlier.split}, which flatters the scores."
             )
+            if all(sample.facts.digest in catalog.sides for sample in pair):
+                unavoidable.append((later.name, leak))
+            else:
+                catalog.findings.warn(later.name, f"{leak} Keep both in one split.")
+    if unavoidable:
+        name, leak = unavoidable[0]
+        catalog.findings.warn(
+            name,
+            f"{leak} railnets made this split, and had to cut somewhere. "
+            f"Pictures at the cuts: {len(unavoidable)}. "
+            "For a fair score, test on footage from another day or place.",
+        )
 
 
 def _report_spellings(catalog: Catalog) -> None:

@@ -137,6 +137,9 @@ def test_videos_with_a_folder_each_stay_whole(tmp_path, name):
 def test_one_long_video_is_cut_in_time(tmp_path):
     split = sides(write(tmp_path, flat(frames("only", 20))))
     assert list(split.values()) == ["train"] * 14 + ["val"] * 4 + ["test"] * 2
+    warnings = messages(tmp_path, fatal=False)
+    assert warnings.count("leakage:") == 1 and "another day or place" in warnings
+    assert "Keep both" not in warnings
 
 
 @pytest.mark.parametrize(
