@@ -15,6 +15,7 @@ from railnets.survey.pipeline import OUTPUTS, Survey
 from railnets.survey.progress import PROGRESS
 from railnets.survey.report.page import REPORT
 from railnets.survey.settings import Settings
+from railnets.survey.worklist.entry import Entry
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,11 @@ _SHOWN = 10
 
 def _ids(text: str) -> list[int]:
     return [int(word) for word in text.replace(",", " ").split()]
+
+
+def _cell(entry: Entry, name: str) -> object:
+    value = getattr(entry, name)
+    return f"{value:.1f}" if isinstance(value, float) else value
 
 
 def add_options(parser: Parser) -> None:
@@ -71,8 +77,9 @@ def run(arguments: Namespace) -> int:
     for name in ("chainage_m", "side", "status", "decision"):
         if any(getattr(entry, name) is not None for entry in entries):
             columns.append(name)
-    print_table([{name: getattr(entry, name) for name in columns} for entry in entries[:_SHOWN]])
-    say(f"Hazards: {len(entries)}. The report is {folder / REPORT}")
+    print_table([{name: _cell(entry, name) for name in columns} for entry in entries[:_SHOWN]])
+    shown = f", of which the first {_SHOWN} are above" if len(entries) > _SHOWN else ""
+    say(f"Hazards: {len(entries)}{shown}. The report is {folder / REPORT}")
     if any(entry.decision is None for entry in entries):
         say(
             "Next, accept or reject each hazard there, save the decisions, and repeat this command."

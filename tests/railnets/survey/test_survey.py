@@ -307,13 +307,14 @@ def test_the_command_writes_geojson_and_csv(run_folder, scenes, railnets, tmp_pa
     write(photos, {"bad.jpg": b""})
     words = "survey", run_folder / "best.ckpt", photos, "--out", photos / "out", "--gsd", 0.2
     for _ in range(2):  # its own crops are no photos
-        status, _, err = railnets(*words)
+        status, printed, err = railnets(*words)
         assert status == 1 and "bad.jpg is empty" in err
     assert "12 of 12 pictures were done" in err
     features = json.loads((photos / "out/hazards.geojson").read_text())["features"]
     with (photos / "out/hazards.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == len(features) > 10 and "'=a.jpg" in {row["photos"] for row in rows}
+    assert f"Hazards: {len(rows)}, of which the first 10" in printed and "0.000" not in printed
     first = features[0]["properties"]
     assert features[0]["geometry"] is None and first["grade"] == "critical" and first["size_m"]
     ids = ",".join(row["id"] for row in rows)
