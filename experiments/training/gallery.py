@@ -62,7 +62,7 @@ def _scene_gallery(data: SceneDataModule, predictor: ScenePredictor) -> Gallery:
     results = Section(
         "The worst cases: labels (left) and predictions (right)",
         "The validation pictures with the most mistakes, at the thresholds above. "
-        "`railnets review` shows more, and their causes.",
+        "The review command shows more, and their causes.",
         figures=[jpeg_figure(side_by_side(one, spec), one.caption) for one in shown],
     )
     examples = itertools.islice(data.augmented_examples(), _SCENES)
