@@ -15,6 +15,7 @@ type OptimizerKind = Literal["muon", "adamw"]
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # from Muon (Jordan et al. 2024)
+_STEPS = 5
 _FINAL_SHARE = 0.02
 _STEP_AT = 243 / 300  # the HDTA paper's
 
@@ -30,14 +31,32 @@ def rate_factor(step: int, total: int, warmup: float, schedule: Schedule) -> flo
     return ramp * (_FINAL_SHARE + (1 - _FINAL_SHARE) * (1 + math.cos(math.pi * progress)) / 2)
 
 
+def _through_grams(x: Tensor) -> Tensor:
+    """The same steps on the small square products alone, which is far less work for wide matrices.
+
+    Rounding errors grow with each step, so it needs float32.
+    """
+    a, b, c = _NEWTON_SCHULZ
+    gram, identity = x @ x.mT, torch.eye(x.shape[1], device=x.device)
+    factor = total = torch.baddbmm(gram, gram, gram, beta=b, alpha=c) + a * identity
+    for _ in range(_STEPS - 1):
+        gram = factor @ gram @ factor
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c) + a * identity
+        total = factor @ total
+    return total @ x
+
+
 def _orthogonalise(matrices: Tensor) -> Tensor:
     """Bring every singular value of a stack of matrices near 1, by Newton-Schulz steps."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalise(matrices.mT).mT
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    x = x.bfloat16() if has_native_bfloat16(x.device.type) else x
+    if has_native_bfloat16(x.device.type):
+        x = x.bfloat16()
+    elif x.shape[2] >= 2 * x.shape[1]:
+        return _through_grams(x)
     a, b, c = _NEWTON_SCHULZ
-    for _ in range(5):
+    for _ in range(_STEPS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -115,14 +115,16 @@ def test_the_papers_schedule_drops_after_epoch_243():
     assert rate_factor(0, 300, 0.01, "step") == pytest.approx(1 / 3)
 
 
-def test_muon_agrees_with_torchs_on_a_matrix():
+@pytest.mark.parametrize("inputs", [4, 24, 144])
+def test_muon_agrees_with_torchs_on_a_matrix(inputs, monkeypatch):
+    monkeypatch.setattr("railnets.nn.optim.has_native_bfloat16", lambda device: False)
     torch.manual_seed(0)
-    convolution = torch.nn.Conv2d(24, 16, 1, bias=False)
+    convolution = torch.nn.Conv2d(inputs, 16, 1, bias=False)
     start = convolution.weight.detach().flatten(1).clone()
     matrix = start.clone().requires_grad_()
     ours = make_optimizer(convolution, "muon", 0.01, 0.1)
     theirs = torch.optim.Muon([matrix], 0.01, 0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-    for grad in torch.randn(3, 16, 24):
+    for grad in torch.randn(3, 16, inputs):
         convolution.weight.grad, matrix.grad = grad[..., None, None].clone(), grad.clone()
         ours.step()
         theirs.step()
